@@ -1,0 +1,1 @@
+"""Fast, reproducible tree ensembles for scikit-learn."""
