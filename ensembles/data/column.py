@@ -1,0 +1,106 @@
+"""What a model remembers of one column, and how it encodes that column."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ensembles.data.categorical import refuse_numbers_as_text
+from ensembles.data.cells import NUMBERS, TEXT, TIME_KINDS, Level
+from ensembles.data.errors import ColumnError, listing
+from ensembles.data.raw import NUMBER_TYPES, Coded, Raw, Values, typed
+
+MIXED = "numbers and text"
+EMPTY = "nothing"
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature of a schema.
+
+    Attributes
+    ----------
+    kind : str
+        What the column held in fit: "numbers", "text", "numbers and text", "dates", "dates with
+        a time zone", "durations", or "nothing" if every value was missing.
+    levels : tuple of str, int or float, or None
+        The sorted values that codes stand for, with times in nanoseconds; None if it is numeric.
+    """
+
+    kind: str = NUMBERS
+    levels: tuple[Level, ...] | None = None
+
+    @classmethod
+    def fit(cls, raw: Raw, declared: bool | None) -> tuple["Column", np.ndarray]:
+        """Learn a column and encode it. `declared` is whether it is categorical, if known."""
+        data = typed(raw)
+        kind = _kind(data.kinds)
+        if declared is None and isinstance(data, Coded) and data.is_category:
+            declared = True
+        if not declared and TEXT not in data.kinds:
+            return cls(kind), data.numbers()
+        coded = data.coded()
+        levels = coded.levels()
+        if declared is None:
+            refuse_numbers_as_text(levels, len(coded.codes))
+        elif not declared:
+            raise ColumnError(
+                f"holds text ({listing(levels)}), but categorical_features makes it numeric. "
+                "Convert it to numbers, list it there, or use categorical_features='from_dtype'."
+            )
+        column = cls(kind, tuple(levels))
+        return column, column._codes(coded)
+
+    def encode(self, raw: Raw) -> np.ndarray:
+        if type(raw) is Values:
+            if self.levels is None and raw.kind == self.kind:
+                return raw.numbers()
+        elif not isinstance(raw, Values | Coded) and (known := self._known(raw)) is not None:
+            return known
+        data = typed(raw)
+        kinds = data.kinds
+        if self.kind == EMPTY:
+            # Nothing was learnt from this column, so nothing in it can be a mix-up.
+            if self.levels is None and kinds != {NUMBERS}:
+                return np.full(len(data.coded().codes), np.nan, np.float32)
+        elif not kinds <= ({NUMBERS, TEXT} if self.kind == MIXED else {self.kind}):
+            raise ColumnError(
+                f"holds {' and '.join(sorted(kinds))}, but held {self.kind} in fit. Check the "
+                "order of the columns, and convert this one as it was for fit."
+            )
+        return data.numbers() if self.levels is None else self._codes(data.coded())
+
+    def _known(self, cells: Any) -> np.ndarray | None:
+        """The short way for Python objects that are all plain numbers, or all known levels."""
+        try:
+            if self.levels is None:
+                if self.kind == NUMBERS and NUMBER_TYPES.issuperset(map(type, cells)):
+                    return np.array(cells, np.float64)
+            elif self.kind not in TIME_KINDS:
+                return np.fromiter(map(self._code_of.__getitem__, cells), self._code_dtype)
+        except (KeyError, TypeError, OverflowError):
+            pass
+        return None
+
+    def _codes(self, coded: Coded) -> np.ndarray:
+        code_of = self._code_of
+        codes = [code_of.get(value, -1) for value in coded.values]
+        return coded.spread(codes, -1, self._code_dtype)
+
+    @cached_property
+    def _code_of(self) -> dict[Level | None, int]:
+        return {level: code for code, level in enumerate((None, *(self.levels or ())), -1)}
+
+    @cached_property
+    def _code_dtype(self) -> np.dtype:
+        return np.min_scalar_type(-max(len(self.levels or ()), 1))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.kind, self.levels)  # without the caches
+
+
+def _kind(kinds: frozenset[str]) -> str:
+    if len(kinds) > 1 and kinds != {NUMBERS, TEXT}:
+        raise ColumnError(f"mixes {' and '.join(sorted(kinds))}. Convert it to one of them.")
+    return MIXED if len(kinds) > 1 else next(iter(kinds), EMPTY)

@@ -1,0 +1,217 @@
+"""Columns of pandas, Polars and PyArrow, read through each library's own buffers and codes.
+
+Narwhals is not used for these three: it costs tens of microseconds a column, rounds nullable
+integers and turns integer levels into strings. No library is imported before its object is seen.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from ensembles.data.cells import DATES, DURATIONS, ZONED_DATES
+from ensembles.data.errors import type_error
+from ensembles.data.raw import Coded, Raw, Values, from_array
+
+_FEW_ROWS = 16  # up to here, looking up each cell beats the fixed cost of factorising
+
+Reader = Callable[[Any], Raw]
+
+
+def is_from(library: str, type_name: str, value: object) -> bool:
+    """`isinstance` for a type of a library that may not be imported, or even installed."""
+    return isinstance(value, getattr(sys.modules.get(library), type_name, ()))
+
+
+def read_frame(X: Any, fitting: bool) -> tuple[Sequence[Any], Sequence[Any], Reader] | None:
+    """A frame's labels, its columns and the function that reads one; None if it is no frame."""
+    if is_from("pandas", "DataFrame", X):
+        # The public way builds a Series a column, which takes 20 times as long.
+        arrays = getattr(X, "_iter_column_arrays", lambda: (c.array for _, c in X.items()))
+        read = _from_pandas if fitting or len(X) > _FEW_ROWS else _from_short_pandas
+        return X.columns.tolist(), list(arrays()), read
+    if is_from("polars", "DataFrame", X):
+        read = _from_polars if fitting or len(X) > _FEW_ROWS else _from_short_polars
+        return X.columns, X.get_columns(), read
+    if is_from("pyarrow", "Table", X) or is_from("pyarrow", "RecordBatch", X):
+        read = _from_arrow if fitting or len(X) > _FEW_ROWS else _from_short_arrow
+        return X.schema.names, X.columns, read
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        native = frame.to_native()
+        return read_frame(frame.to_arrow() if native is X else native, fitting)
+    return None
+
+
+def find_series_reader(y: Any) -> Reader | None:
+    """The function that reads a lone column of a frame library; None if `y` is not one."""
+    if is_from("pandas", "Series", y) or is_from("pandas", "Index", y):
+        return lambda series: _from_pandas(series.array)
+    if is_from("pandas.api.extensions", "ExtensionArray", y):
+        return _from_pandas
+    if is_from("polars", "Series", y):
+        return _from_polars
+    if is_from("pyarrow", "Array", y) or is_from("pyarrow", "ChunkedArray", y):
+        return _from_arrow
+    return None
+
+
+def _from_pandas(array: Any) -> Raw:
+    if isinstance(array, np.ndarray):
+        return from_array(array)
+    pandas, dtype = sys.modules["pandas"], array.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        levels = dtype.categories
+        return Coded.from_codes(array.codes, len(levels), lambda used: levels[used].tolist(), True)
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return _from_arrow(array.__arrow_array__())
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _times(np.asarray(array.tz_convert(None)), ZONED_DATES)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return from_array(np.asarray(array.to_timestamp()))
+    if dtype.kind in "biuf" and dtype.na_value is pandas.NA:
+        missing = array.isna()
+        if missing.any():
+            return Values(array.to_numpy(dtype.numpy_dtype, na_value=dtype.type(0)), missing)
+        return Values(array.to_numpy(dtype.numpy_dtype))
+    array = np.asarray(array)
+    return from_array(array)
+
+
+def _from_short_pandas(array: Any) -> Raw:
+    if isinstance(array, np.ndarray) or array.dtype.kind not in "OU":
+        return _from_pandas(array)
+    return [array[row] for row in range(len(array))]
+
+
+def _from_polars(series: Any) -> Raw:
+    polars, dtype = sys.modules["polars"], series.dtype
+    name = type(dtype).__name__
+    if name == "String":
+        levels = polars.Enum(series.unique().drop_nulls())
+        return _polars_codes(series.cast(levels), is_category=False)
+    if name in ("Categorical", "Enum"):
+        return _polars_codes(series, is_category=True)
+    if name in ("Date", "Datetime", "Duration"):
+        kind = DURATIONS if name == "Duration" else DATES
+        return _times(series.to_numpy(), ZONED_DATES if getattr(dtype, "time_zone", None) else kind)
+    if name == "Time":
+        return _from_polars(series.to_physical().cast(polars.Duration("ns")))
+    if name == "Boolean" or (name.startswith(("Float", "Int", "UInt")) and "128" not in name):
+        if series.null_count() and not name.startswith("Float"):
+            return Values(series.fill_null(strategy="zero").to_numpy(), series.is_null().to_numpy())
+        return Values(series.to_numpy())
+    if dtype.is_nested():
+        raise type_error(dtype)
+    return series.to_list()
+
+
+def _polars_codes(series: Any, is_category: bool) -> Coded:
+    # Polars may share one dictionary among all columns, so only the column can say what occurs.
+    distinct = series.unique().drop_nulls()
+    used = distinct.to_physical().to_numpy()
+    codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
+    values = distinct.gather(np.argsort(used)).to_list()
+    return Coded.from_codes(codes, int(used.max(initial=0)) + 1, lambda _: values, is_category)
+
+
+def _from_short_polars(series: Any) -> Raw:
+    if type(series.dtype).__name__ in ("String", "Categorical", "Enum"):
+        return series.to_list()
+    return _from_polars(series)
+
+
+def _from_arrow(array: Any) -> Raw:
+    arrow = sys.modules["pyarrow"]
+    types, dtype = arrow.types, array.type
+    if types.is_floating(dtype):
+        return _arrow_values(array, f"f{dtype.byte_width}")
+    if types.is_integer(dtype):
+        sign = "i" if types.is_signed_integer(dtype) else "u"
+        return _arrow_values(array, f"{sign}{dtype.byte_width}")
+    if types.is_boolean(dtype):
+        return _arrow_values(array.cast(arrow.uint8()), "?")
+    if types.is_dictionary(dtype):
+        return _arrow_codes(array, is_category=True)
+    if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
+        return _arrow_codes(array.dictionary_encode(), is_category=False)
+    if types.is_timestamp(dtype):
+        kind, unit = ZONED_DATES if dtype.tz else DATES, dtype.unit
+    elif types.is_date(dtype):
+        kind, unit = DATES, "D" if types.is_date32(dtype) else "ms"
+    elif types.is_duration(dtype) or types.is_time(dtype):
+        kind, unit = DURATIONS, dtype.unit
+    elif types.is_nested(dtype) and not types.is_run_end_encoded(dtype):
+        raise type_error(dtype)
+    else:
+        return array.to_pylist()
+    counts = _arrow_values(array, f"i{dtype.byte_width}")
+    times = counts.array.astype(np.int64, copy=False).view(f"m8[{unit}]")
+    return _times(
+        times if counts.missing is None else np.ma.array(times, mask=counts.missing), kind
+    )
+
+
+def _one_chunk(array: Any) -> Any:
+    if not hasattr(array, "num_chunks"):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def _arrow_values(array: Any, dtype: str) -> Values:
+    """View Arrow's buffer, since `to_numpy` rounds integers that have nulls."""
+    array = _one_chunk(array)
+    validity, data = array.buffers()
+    start, stop = array.offset, array.offset + len(array)
+    values = np.frombuffer(data, dtype, stop)[start:]
+    if not array.null_count:
+        return Values(values)
+    is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=stop, bitorder="little")
+    return Values(values, is_valid[start:] == 0)
+
+
+def _arrow_codes(array: Any, is_category: bool) -> Coded:
+    """Chunks may each have their own dictionary; these are laid end to end."""
+    arrow = sys.modules["pyarrow"]
+    codes = np.empty(len(array), np.intp)
+    dictionaries: list[Any] = []
+    row = n_codes = 0
+    for chunk in filter(len, getattr(array, "chunks", [array])):
+        if not dictionaries or not chunk.dictionary.equals(dictionaries[-1]):
+            dictionaries.append(chunk.dictionary)
+            n_codes += len(chunk.dictionary)
+        indices = _from_arrow(chunk.indices)
+        assert isinstance(indices, Values)
+        part = codes[row : row + len(chunk)]
+        part[:] = indices.array
+        part += n_codes - len(chunk.dictionary)
+        if indices.missing is not None:
+            part[indices.missing] = -1
+        row += len(chunk)
+    values = arrow.chunked_array(dictionaries)
+    if arrow.types.is_string_view(values.type):  # which Arrow cannot take from
+        values = values.cast(arrow.large_string())
+
+    def look_up(used: np.ndarray) -> list[Any]:
+        # `pyarrow.array` would import pandas.
+        buffers = [None, arrow.py_buffer(used.astype(np.int64))]
+        return values.take(arrow.Array.from_buffers(arrow.int64(), len(used), buffers)).to_pylist()
+
+    return Coded.from_codes(codes, n_codes, look_up, is_category)
+
+
+def _from_short_arrow(array: Any) -> Raw:
+    types = sys.modules["pyarrow"].types
+    dtype = array.type
+    if types.is_dictionary(dtype) or types.is_string(dtype) or types.is_large_string(dtype):
+        return array.to_pylist()
+    return _from_arrow(array)
+
+
+def _times(array: np.ndarray, kind: str) -> Raw:
+    values = from_array(array)
+    assert isinstance(values, Values)
+    values.kind = kind
+    return values

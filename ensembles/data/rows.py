@@ -1,0 +1,23 @@
+"""Subsets of the user's own table."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+
+def take_rows(X: Any, rows: Any) -> Any:
+    """The given rows (positions or a mask) of `X`, in the same kind of container."""
+    rows = np.asarray(rows)
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+    if isinstance(X, list | tuple):
+        taken = [X[row] for row in rows.tolist()]
+        return taken if isinstance(X, list) else tuple(taken)
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if nw.dependencies.is_pyarrow_table(X) or hasattr(X, "to_pylist"):
+        return X.take(rows)
+    wrapped = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame | nw.Series):
+        return wrapped[rows] if wrapped is X else wrapped[rows].to_native()
+    return np.asanyarray(X)[rows]

@@ -1,0 +1,122 @@
+"""What a model remembers of its input, and the encoding of any table to match."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ensembles.data.categorical import declared_mask
+from ensembles.data.cells import NUMBERS, Level
+from ensembles.data.column import EMPTY, Column
+from ensembles.data.errors import MAX_LISTED, ColumnError
+from ensembles.data.names import check_names, record_columns
+from ensembles.data.source import Source, is_records, open_columns, open_source
+from ensembles.data.table import Table, kernels_can_read
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model was fitted on.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+    names : tuple of str, or None
+        The labels of a frame, if all of them were strings.
+    """
+
+    columns: tuple[Column, ...]
+    names: tuple[str, ...] | None = None
+
+    @classmethod
+    def fit(cls, X: Any, categorical_features: Any = "from_dtype") -> tuple["Schema", Table]:
+        """Learn the columns of `X`, and encode it."""
+        source = open_source(X, fitting=True)
+        n_features = len(source.columns)
+        declared = declared_mask(categorical_features, n_features, source.names)
+        if not any(declared or ()) and (table := _as_matrix(source)):
+            return cls((Column(),) * n_features), table
+        fitted = _each_column(
+            source, source.names, declared or repeat(None), lambda mark, raw: Column.fit(raw, mark)
+        )
+        columns, arrays = zip(*fitted, strict=True)
+        return cls(columns, source.names), Table(source.n_rows, list(arrays))
+
+    def encode(self, X: Any, owner: str) -> Table:
+        """Encode `X` as in fit. `owner` is the estimator's class name, for messages."""
+        if self.names is not None and is_records(X):
+            source = open_columns(len(X), record_columns(X, self.names))
+        else:
+            source = open_source(X, fitting=False)
+            check_names(self.names, source.names, owner)
+        if len(source.columns) != len(self.columns):
+            raise ValueError(
+                f"X has {len(source.columns)} features, but {owner} is expecting "
+                f"{len(self.columns)} features as input."
+            )
+        if self._is_all_numbers and (table := _as_matrix(source)):
+            return table
+        names = self.names or source.names
+        return Table(source.n_rows, _each_column(source, names, self.columns, Column.encode))
+
+    @property
+    def n_features(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def levels(self) -> tuple[tuple[Level, ...] | None, ...]:
+        """Each column's sorted levels; None for a numeric column."""
+        return tuple(column.levels for column in self.columns)
+
+    @property
+    def is_categorical(self) -> np.ndarray:
+        return np.array([levels is not None for levels in self.levels])
+
+    @property
+    def n_levels(self) -> np.ndarray:
+        """0 for a numeric column, and for a categorical one that had only missing values."""
+        return np.array([len(levels or ()) for levels in self.levels], np.int32)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a float matrix of the right width needs neither encoding nor a warning."""
+        return self.names is None and self._is_all_numbers
+
+    @cached_property
+    def _is_all_numbers(self) -> bool:
+        return all(c.levels is None and c.kind in (NUMBERS, EMPTY) for c in self.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.columns, self.names)  # without the caches
+
+
+def _as_matrix(source: Source) -> Table | None:
+    columns = source.columns
+    if type(columns) is np.ndarray and kernels_can_read(columns):
+        return Table(source.n_rows, columns)
+    return None
+
+
+def _each_column(
+    source: Source,
+    names: tuple[str, ...] | None,
+    settings: Iterable[Any],
+    convert: Callable[[Any, Any], Result],
+) -> list[Result]:
+    """Convert every column with its own setting, and name all those that fail in one error."""
+    results, errors = [], []
+    for position, (setting, column) in enumerate(zip(settings, source.columns, strict=False)):
+        try:
+            results.append(convert(setting, source.read(column)))
+        except ColumnError as error:
+            errors.append(error.about(f"Column {names[position] if names else position!r} of X"))
+            if len(errors) == MAX_LISTED:
+                break
+    if errors:
+        raise type(errors[0])("\n".join(map(str, errors)))
+    return results

@@ -1,0 +1,29 @@
+"""Encoded columns, as the kernels read them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# Native byte order is part of a dtype's identity, so big-endian types are not in this set.
+_KERNEL_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQfd")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    """Columns of numbers or category codes. They may be views of the user's data: never write.
+
+    Attributes
+    ----------
+    n_rows : int
+    columns : ndarray of shape (n_features, n_rows), or list of ndarray of shape (n_rows,)
+        Any strides. A categorical column holds signed codes into the schema's levels, with -1
+        for missing or unseen; in a numeric column NaN is missing.
+    """
+
+    n_rows: int
+    columns: np.ndarray | list[np.ndarray]
+
+
+def kernels_can_read(array: np.ndarray) -> bool:
+    """Whether the array can go into a table as it is."""
+    return array.dtype in _KERNEL_DTYPES and array.flags.aligned
