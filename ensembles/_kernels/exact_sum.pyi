@@ -1,0 +1,3 @@
+import numpy as np
+
+def exact_sum(values: np.ndarray, weights: np.ndarray | None = None) -> float: ...

@@ -1,0 +1,59 @@
+"""Sums that do not depend on the order of their terms.
+
+Mantissas are added as integers, in one bucket for each sign and exponent; only the final total is
+rounded. Subnormal terms count as zero.
+"""
+
+from libc.math cimport ldexp
+
+from math import fsum
+
+from ensembles._kernels.arena cimport Arena
+from ensembles._kernels.columns cimport Column, column_of, read_run
+
+cdef enum:
+    RUN = 256
+
+
+def exact_sum(values, const double[::1] weights=None):
+    """The sum of `values`, each first multiplied by its weight."""
+    cdef Arena arena = Arena()
+    cdef Bucket* buckets = <Bucket*>arena.zeros(N_BUCKETS, sizeof(Bucket))
+    cdef Column column = column_of(values)
+    cdef int64_t start = 0, n_values = len(values)
+    cdef bint weighted = weights is not None
+    cdef double[RUN] terms
+    cdef int i, count
+    with nogil:
+        while start < n_values:
+            count = min(<int64_t>RUN, n_values - start)
+            read_run(&column, start, count, terms)
+            if weighted:
+                for i in range(count):
+                    terms[i] *= weights[start + i]
+            add_exactly(buckets, terms, count)
+            start += count
+    return total_of(buckets, 1)
+
+
+cdef double total_of(const Bucket* buckets, int n_workers) except? -1:
+    """The total of `n_workers` consecutive sets of buckets."""
+    cdef list parts = []
+    cdef int bucket, worker, exponent
+    cdef int64_t high, low
+    cdef double sign
+    for bucket in range(N_BUCKETS):
+        high = low = 0
+        for worker in range(n_workers):
+            high += buckets[worker * N_BUCKETS + bucket].high
+            low += buckets[worker * N_BUCKETS + bucket].low
+        exponent = bucket % (N_BUCKETS // 2)
+        if high == 0 or exponent == 0:
+            continue
+        # Carry, so that each part has few enough bits to be a double.
+        sign = 1 if bucket == exponent else -1
+        high += low >> HALF_BITS
+        low = (low & (1LL << HALF_BITS) - 1) + ((high & (1LL << HALF_BITS) - 1) << HALF_BITS)
+        parts.append(sign * ldexp(high >> HALF_BITS, exponent - 1023))
+        parts.append(sign * ldexp(low, exponent - 1023 - 52))
+    return fsum(parts)

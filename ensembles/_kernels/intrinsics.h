@@ -1,0 +1,47 @@
+/* What Cython cannot say: atomics, CPU hints and a vector of bytes. Needs GCC or Clang. */
+#ifndef ENSEMBLES_INTRINSICS_H
+#define ENSEMBLES_INTRINSICS_H
+
+#include <sched.h>
+#include <stdint.h>
+#include <string.h>
+
+#define shared_load(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
+#define shared_store(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
+#define shared_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
+#define shared_exchange(at, value) __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST)
+#define shared_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
+
+#define prefetch(at) __builtin_prefetch(at)
+#define rarely(condition) __builtin_expect(!!(condition), 0)
+
+#if defined(__x86_64__)
+#define spin_pause() __builtin_ia32_pause()
+#define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#else
+#define spin_pause() ((void)0)
+#define cpu_has_avx2() 0
+#endif
+
+/* The compiler maps this type to AVX2, SSE2 or NEON, and to plain loops where it has none. */
+#if defined(__AVX2__)
+#define BYTE_LANES 32
+#else
+#define BYTE_LANES 16
+#endif
+typedef int8_t Bytes __attribute__((vector_size(BYTE_LANES)));
+typedef uint32_t Words __attribute__((vector_size(BYTE_LANES)));
+
+static inline Bytes bytes_load(const void *at) {
+    Bytes bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
+}
+static inline void bytes_store(void *at, Bytes bytes) { memcpy(at, &bytes, sizeof bytes); }
+static inline Bytes bytes_repeat(uint32_t four) { return (Bytes)((Words){0} + four); }
+static inline Bytes bytes_and(Bytes a, Bytes b) { return a & b; }
+static inline Bytes bytes_xor(Bytes a, Bytes b) { return a ^ b; }
+static inline Bytes bytes_equal(Bytes a, Bytes b) { return (Bytes)(a == b); }
+static inline Bytes bytes_greater(Bytes a, Bytes b) { return (Bytes)(a > b); }
+
+#endif

@@ -1,0 +1,27 @@
+from libc.stdint cimport int64_t, uint32_t
+
+
+cdef extern from "intrinsics.h" nogil:
+    int64_t shared_load(int64_t* at)
+    void shared_store(int64_t* at, int64_t value)
+    int64_t shared_add(int64_t* at, int64_t value)
+    int64_t shared_exchange(int64_t* at, int64_t value)
+    bint shared_replace(int64_t* at, int64_t old, int64_t value)
+
+    void prefetch(const void* at)
+    bint rarely(bint condition)
+    void spin_pause()
+    int sched_yield()
+    bint cpu_has_avx2()
+
+    # Signed bytes. A comparison gives all ones in the lanes where it holds.
+    enum: BYTE_LANES
+    ctypedef struct Bytes:
+        pass
+    Bytes bytes_load(const void* at)
+    void bytes_store(void* at, Bytes value)
+    Bytes bytes_repeat(uint32_t four)
+    Bytes bytes_and(Bytes a, Bytes b)
+    Bytes bytes_xor(Bytes a, Bytes b)
+    Bytes bytes_equal(Bytes a, Bytes b)
+    Bytes bytes_greater(Bytes a, Bytes b)

@@ -1,0 +1,14 @@
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+class Team:
+    size: int
+    def __init__(self, size: int = 1) -> None: ...
+    def serve(self, worker: int) -> None: ...
+    def close(self) -> None: ...
+    def map(
+        self, function: Callable[[_Item], _Result], items: Iterable[_Item]
+    ) -> list[_Result]: ...
