@@ -1,0 +1,1 @@
+"""Benchmarks of ensembles beside its peers: `python -m bench --help`."""
