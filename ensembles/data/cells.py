@@ -7,7 +7,7 @@ import numbers
 import sys
 import uuid
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,8 +23,9 @@ TIME_KINDS = frozenset({DATES, ZONED_DATES, DURATIONS})
 
 # A date or duration is a Python int of nanoseconds, which is exact and cannot overflow.
 Level = str | int | float
+Cell = tuple[str, Level] | tuple[None, None]
 
-_NANOSECONDS = {
+NANOSECONDS = {
     "W": 7 * 86_400 * 10**9,
     "D": 86_400 * 10**9,
     "h": 3_600 * 10**9,
@@ -40,9 +41,9 @@ _ZONED_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
 _MISSING = (None, None)
 
 
-def interpret(value: Any) -> tuple[str, Level] | tuple[None, None]:
+def interpret(value: Any) -> Cell:
     """The kind and plain value of a cell; both are None if it is missing."""
-    if value is None:
+    if value is None or value is np.ma.masked:
         return _MISSING
     if isinstance(value, enum.Enum):
         return interpret(value.value)
@@ -67,14 +68,13 @@ def interpret(value: Any) -> tuple[str, Level] | tuple[None, None]:
     return _interpret_rare(value)
 
 
-def _interpret_pandas(value: Any, pandas: Any) -> tuple[str, Level] | tuple[None, None] | None:
+def _interpret_pandas(value: Any, pandas: Any) -> Cell | None:
     if value is pandas.NA or value is pandas.NaT:
         return _MISSING
     if isinstance(value, pandas.Timestamp | pandas.Timedelta):  # these carry nanoseconds
-        kind, level = interpret(value.asm8)
-        assert kind is not None
-        assert level is not None
-        return ZONED_DATES if getattr(value, "tzinfo", None) else kind, level
+        count, step = ticks(np.asarray(value.asm8))
+        is_zoned = getattr(value, "tzinfo", None) is not None
+        return ZONED_DATES if is_zoned else time_kind(value.asm8.dtype), int(count) * step
     if isinstance(value, pandas.Period):
         return interpret(value.start_time)
     if isinstance(value, pandas.Interval):
@@ -98,12 +98,11 @@ def _interpret_time(value: dt.date | dt.time | dt.timedelta) -> tuple[str, int]:
     return kind, elapsed // _MICROSECOND * 1000
 
 
-def _interpret_rare(value: Any) -> tuple[str, Level] | tuple[None, None]:
+def _interpret_rare(value: Any) -> Cell:
     if isinstance(value, Decimal | numbers.Real):
         number = float(value)
-        if math.isfinite(number) and value == int(value):
-            return NUMBERS, int(value)
-        return interpret(number)
+        whole = int(cast(Decimal, value)) if math.isfinite(number) else None  # exact at any size
+        return interpret(whole if whole == value else number)
     if isinstance(value, bytes):
         return TEXT, value.decode(errors="backslashreplace")
     if isinstance(value, uuid.UUID):
@@ -120,9 +119,9 @@ def time_kind(dtype: np.dtype) -> str:
 def ticks(times: np.ndarray) -> tuple[np.ndarray, int]:
     """NumPy dates or durations as int64 counts, and the nanoseconds that one count stands for."""
     unit, multiple = np.datetime_data(times.dtype)
-    if unit in _NANOSECONDS:
+    if unit in NANOSECONDS:
         counts = times.view(np.dtype(np.int64).newbyteorder(times.dtype.byteorder))
-        return counts, _NANOSECONDS[unit] * multiple
+        return counts, NANOSECONDS[unit] * multiple
     if unit in ("Y", "M") and times.dtype.kind == "M":
         return ticks(times.astype("M8[D]"))
     if np.isnat(times).all():

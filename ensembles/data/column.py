@@ -53,10 +53,10 @@ class Column:
         return column, column._codes(coded)
 
     def encode(self, raw: Raw) -> np.ndarray:
-        if type(raw) is Values:
+        if isinstance(raw, Values):
             if self.levels is None and raw.kind == self.kind:
                 return raw.numbers()
-        elif not isinstance(raw, Values | Coded) and (known := self._known(raw)) is not None:
+        elif not isinstance(raw, Coded) and (known := self._known(raw)) is not None:
             return known
         data = typed(raw)
         kinds = data.kinds

@@ -11,13 +11,24 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from ensembles.data.cells import DATES, DURATIONS, ZONED_DATES
+from ensembles.data.cells import DATES, DURATIONS, NANOSECONDS, ZONED_DATES
 from ensembles.data.errors import type_error
-from ensembles.data.raw import Coded, Raw, Values, from_array
+from ensembles.data.raw import MAX_EXACT_INTEGER, Coded, Raw, Values, from_array
 
-_FEW_ROWS = 16  # up to here, looking up each cell beats the fixed cost of factorising
+_FEW_ROWS = 16  # up to here, reading each cell beats the fixed cost of views and factorising
+
+# Polars types that lose nothing as Python objects, unlike times, which would drop nanoseconds.
+_PLAIN_POLARS_TYPES = frozenset(
+    ["String", "Categorical", "Enum", "Boolean", "Float32", "Float64"]
+    + [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+)
 
 Reader = Callable[[Any], Raw]
+
+
+def read_cells(cells: Sequence[Any]) -> Raw:
+    """The reader of a column that is already a sequence of Python objects."""
+    return cells
 
 
 def is_from(library: str, type_name: str, value: object) -> bool:
@@ -25,20 +36,36 @@ def is_from(library: str, type_name: str, value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), type_name, ()))
 
 
+def is_arrow_table(X: object) -> bool:
+    return is_from("pyarrow", "Table", X) or is_from("pyarrow", "RecordBatch", X)
+
+
+def without_string_views(array: Any) -> Any:
+    """Arrow cannot take rows from string views, which Polars hands it."""
+    return array.cast("large_string") if array.type == "string_view" else array
+
+
 def read_frame(X: Any, fitting: bool) -> tuple[Sequence[Any], Sequence[Any], Reader] | None:
-    """A frame's labels, its columns and the function that reads one; None if it is no frame."""
+    """A frame's labels, its columns and the function that reads one; None if it is no frame.
+
+    Unless `fitting`, a few rows may come as Python objects, which forget a category dtype.
+    """
     if is_from("pandas", "DataFrame", X):
         # The public way builds a Series a column, which takes 20 times as long.
         arrays = getattr(X, "_iter_column_arrays", lambda: (c.array for _, c in X.items()))
         read = _from_pandas if fitting or len(X) > _FEW_ROWS else _from_short_pandas
         return X.columns.tolist(), list(arrays()), read
     if is_from("polars", "DataFrame", X):
-        read = _from_polars if fitting or len(X) > _FEW_ROWS else _from_short_polars
-        return X.columns, X.get_columns(), read
-    if is_from("pyarrow", "Table", X) or is_from("pyarrow", "RecordBatch", X):
+        is_short = not fitting and 0 < len(X) <= _FEW_ROWS
+        if is_short and all(type(dtype).__name__ in _PLAIN_POLARS_TYPES for dtype in X.dtypes):
+            return X.columns, list(zip(*X.rows(), strict=True)), read_cells
+        return X.columns, X.get_columns(), _from_polars
+    if is_arrow_table(X):
         read = _from_arrow if fitting or len(X) > _FEW_ROWS else _from_short_arrow
         return X.schema.names, X.columns, read
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"Got a lazy frame ({type(X).__name__}). Collect or compute it first.")
     if isinstance(frame, nw.DataFrame):
         native = frame.to_native()
         return read_frame(frame.to_arrow() if native is X else native, fitting)
@@ -68,7 +95,7 @@ def _from_pandas(array: Any) -> Raw:
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return _times(np.asarray(array.tz_convert(None)), ZONED_DATES)
+        return _zoned(np.asarray(array.tz_convert(None)))
     if isinstance(dtype, pandas.PeriodDtype):
         return from_array(np.asarray(array.to_timestamp()))
     if dtype.kind in "biuf" and dtype.na_value is pandas.NA:
@@ -76,8 +103,7 @@ def _from_pandas(array: Any) -> Raw:
         if missing.any():
             return Values(array.to_numpy(dtype.numpy_dtype, na_value=dtype.type(0)), missing)
         return Values(array.to_numpy(dtype.numpy_dtype))
-    array = np.asarray(array)
-    return from_array(array)
+    return from_array(np.asarray(array))
 
 
 def _from_short_pandas(array: Any) -> Raw:
@@ -89,14 +115,12 @@ def _from_short_pandas(array: Any) -> Raw:
 def _from_polars(series: Any) -> Raw:
     polars, dtype = sys.modules["polars"], series.dtype
     name = type(dtype).__name__
-    if name == "String":
-        levels = polars.Enum(series.unique().drop_nulls())
-        return _polars_codes(series.cast(levels), is_category=False)
-    if name in ("Categorical", "Enum"):
-        return _polars_codes(series, is_category=True)
+    if name in ("String", "Categorical", "Enum"):
+        return _polars_codes(series, is_category=name != "String")
     if name in ("Date", "Datetime", "Duration"):
-        kind = DURATIONS if name == "Duration" else DATES
-        return _times(series.to_numpy(), ZONED_DATES if getattr(dtype, "time_zone", None) else kind)
+        return (_zoned if getattr(dtype, "time_zone", None) else from_array)(series.to_numpy())
+    if name == "Decimal":
+        return _decimals(_from_polars(series.cast(str).cast(float)), series.to_list)
     if name == "Time":
         return _from_polars(series.to_physical().cast(polars.Duration("ns")))
     if name == "Boolean" or (name.startswith(("Float", "Int", "UInt")) and "128" not in name):
@@ -111,16 +135,13 @@ def _from_polars(series: Any) -> Raw:
 def _polars_codes(series: Any, is_category: bool) -> Coded:
     # Polars may share one dictionary among all columns, so only the column can say what occurs.
     distinct = series.unique().drop_nulls()
+    if not is_category:
+        levels = sys.modules["polars"].Enum(distinct)
+        series, distinct = series.cast(levels), distinct.cast(levels)
     used = distinct.to_physical().to_numpy()
     codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
     values = distinct.gather(np.argsort(used)).to_list()
     return Coded.from_codes(codes, int(used.max(initial=0)) + 1, lambda _: values, is_category)
-
-
-def _from_short_polars(series: Any) -> Raw:
-    if type(series.dtype).__name__ in ("String", "Categorical", "Enum"):
-        return series.to_list()
-    return _from_polars(series)
 
 
 def _from_arrow(array: Any) -> Raw:
@@ -137,6 +158,8 @@ def _from_arrow(array: Any) -> Raw:
         return _arrow_codes(array, is_category=True)
     if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
         return _arrow_codes(array.dictionary_encode(), is_category=False)
+    if types.is_decimal(dtype):
+        return _decimals(_from_arrow(array.cast("string").cast("double")), array.to_pylist)
     if types.is_timestamp(dtype):
         kind, unit = ZONED_DATES if dtype.tz else DATES, dtype.unit
     elif types.is_date(dtype):
@@ -148,10 +171,7 @@ def _from_arrow(array: Any) -> Raw:
     else:
         return array.to_pylist()
     counts = _arrow_values(array, f"i{dtype.byte_width}")
-    times = counts.array.astype(np.int64, copy=False).view(f"m8[{unit}]")
-    return _times(
-        times if counts.missing is None else np.ma.array(times, mask=counts.missing), kind
-    )
+    return Values(counts.array, counts.missing, kind, NANOSECONDS[unit])
 
 
 def _one_chunk(array: Any) -> Any:
@@ -190,9 +210,7 @@ def _arrow_codes(array: Any, is_category: bool) -> Coded:
         if indices.missing is not None:
             part[indices.missing] = -1
         row += len(chunk)
-    values = arrow.chunked_array(dictionaries)
-    if arrow.types.is_string_view(values.type):  # which Arrow cannot take from
-        values = values.cast(arrow.large_string())
+    values = without_string_views(arrow.chunked_array(dictionaries))
 
     def look_up(used: np.ndarray) -> list[Any]:
         # `pyarrow.array` would import pandas.
@@ -203,15 +221,18 @@ def _arrow_codes(array: Any, is_category: bool) -> Coded:
 
 
 def _from_short_arrow(array: Any) -> Raw:
-    types = sys.modules["pyarrow"].types
-    dtype = array.type
-    if types.is_dictionary(dtype) or types.is_string(dtype) or types.is_large_string(dtype):
-        return array.to_pylist()
-    return _from_arrow(array)
+    is_time = sys.modules["pyarrow"].types.is_temporal(array.type)
+    return _from_arrow(array) if is_time else array.to_pylist()
 
 
-def _times(array: np.ndarray, kind: str) -> Raw:
-    values = from_array(array)
+def _zoned(utc: np.ndarray) -> Raw:
+    values = from_array(utc)
     assert isinstance(values, Values)
-    values.kind = kind
+    values.kind = ZONED_DATES
     return values
+
+
+def _decimals(parsed: Raw, to_objects: Callable[[], list[Any]]) -> Raw:
+    """Decimals are parsed from their text, which rounds as Python does; a direct cast does not."""
+    assert isinstance(parsed, Values)
+    return to_objects() if (np.abs(parsed.numbers()) >= MAX_EXACT_INTEGER).any() else parsed

@@ -4,7 +4,9 @@ It takes one of three forms, whichever its source gives most cheaply: `Values` f
 and times, `Coded` for a column that is already factorised, and a sequence of Python objects.
 """
 
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +17,7 @@ from ensembles.data.cells import (
     NUMBERS,
     TEXT,
     TIME_KINDS,
+    ZONED_DATES,
     Level,
     interpret,
     microseconds,
@@ -28,7 +31,7 @@ from ensembles.data.table import kernels_can_read
 NUMBER_TYPES = frozenset(
     {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32, np.bool_}
 )
-_MAX_EXACT_INTEGER = 2.0**53
+MAX_EXACT_INTEGER = 2.0**53
 _MIN_DIRECT_RANGE = 1 << 12  # a table this long costs less than the calls that would avoid it
 _SAMPLED_STRINGS = 1024  # nearly always sees every value that is in over 1% of the rows
 _MAX_SEARCHED_STRINGS = 32  # beyond this, hashing beats a binary search
@@ -149,7 +152,7 @@ def from_array(array: np.ndarray) -> Raw:
     """A 1-D NumPy array, masked or not."""
     missing = None
     if isinstance(array, np.ma.MaskedArray):
-        missing = array.mask if array.mask.any() else None
+        missing = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
         if array.dtype.kind in "OUST":
             return array.tolist()  # None where masked
         array = np.asarray(array)
@@ -173,17 +176,18 @@ def typed(raw: Raw) -> Values | Coded:
         return raw
     if NUMBER_TYPES.issuperset(map(type, raw)) and (array := exact_array(raw)) is not None:
         return Values(array)
+    code_of: dict[Any, int] = defaultdict(itertools.count().__next__)
     try:
-        codes = dict.fromkeys(raw, 0)
-    except TypeError:
-        raw = [None if value is np.ma.masked else value for value in raw]
-        for value in raw:
-            interpret(value)  # names the type that cannot be hashed
-        codes = dict.fromkeys(raw, 0)
-    values = list(codes)
-    codes.update(zip(values, range(len(values)), strict=True))
-    per_row = np.fromiter(map(codes.__getitem__, raw), np.intp, len(raw))
-    return Coded.from_codes(per_row, len(values), lambda _: values)
+        codes = np.fromiter(map(code_of.__getitem__, raw), np.intp, len(raw))
+    except TypeError:  # a value that cannot be hashed, which `interpret` will read or name
+        return _code_each_row(raw)
+    coded = Coded.from_codes(codes, len(code_of), lambda _: list(code_of))
+    # Python calls two instants equal if they share the hour that repeats when clocks go back.
+    return _code_each_row(raw) if ZONED_DATES in coded.kinds else coded
+
+
+def _code_each_row(cells: Sequence[Any]) -> Coded:
+    return Coded.from_codes(np.arange(len(cells)), len(cells), lambda _: list(cells))
 
 
 def exact_array(numbers: Sequence[Any]) -> np.ndarray | None:
@@ -196,7 +200,7 @@ def exact_array(numbers: Sequence[Any]) -> np.ndarray | None:
             return None
     if array.dtype.kind == "f":
         magnitudes = np.abs(array[np.isfinite(array)], dtype=np.float64)
-        return None if np.count_nonzero(magnitudes >= _MAX_EXACT_INTEGER) else array
+        return None if np.count_nonzero(magnitudes >= MAX_EXACT_INTEGER) else array
     return array if array.dtype.kind in "biu" else None
 
 
@@ -212,7 +216,7 @@ def _factorize(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(array):
         low, high = array.min().item(), array.max().item()
         is_narrow = high - low < max(len(array), _MIN_DIRECT_RANGE)
-        if is_narrow and max(-low, high) < _MAX_EXACT_INTEGER:
+        if is_narrow and max(-low, high) < MAX_EXACT_INTEGER:
             whole = array.astype(np.intp, copy=False)
             if array.dtype.kind != "f" or np.array_equal(whole, array):
                 candidates = np.arange(int(low), int(high) + 1).astype(array.dtype)
@@ -228,6 +232,8 @@ def _search_strings(array: np.ndarray) -> Coded | None:
         return None
     codes = np.searchsorted(distinct[:-1], array)
     unsampled = np.flatnonzero(distinct.take(codes) != array)
+    if len(unsampled) > len(array) // _MAX_SEARCHED_STRINGS:  # too many to sort
+        return None
     rare, rare_codes = np.unique(array[unsampled], return_inverse=True)
     codes[unsampled] = len(distinct) + rare_codes
     values = distinct.tolist() + rare.tolist()

@@ -5,6 +5,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from ensembles.data.frames import is_arrow_table, without_string_views
+
 
 def take_rows(X: Any, rows: Any) -> Any:
     """The given rows (positions or a mask) of `X`, in the same kind of container."""
@@ -15,9 +17,10 @@ def take_rows(X: Any, rows: Any) -> Any:
         return taken if isinstance(X, list) else tuple(taken)
     if hasattr(X, "iloc"):
         return X.iloc[rows]
-    if nw.dependencies.is_pyarrow_table(X) or hasattr(X, "to_pylist"):
-        return X.take(rows)
+    if is_arrow_table(X):
+        columns = [without_string_views(c).take(rows).cast(c.type) for c in X.columns]
+        return type(X).from_arrays(columns, schema=X.schema)
     wrapped = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame | nw.Series):
-        return wrapped[rows] if wrapped is X else wrapped[rows].to_native()
+        return wrapped[rows].to_native() if wrapped.to_native() is X else X[rows]
     return np.asanyarray(X)[rows]

@@ -12,8 +12,9 @@ from ensembles.data.categorical import declared_mask
 from ensembles.data.cells import NUMBERS, Level
 from ensembles.data.column import EMPTY, Column
 from ensembles.data.errors import MAX_LISTED, ColumnError
+from ensembles.data.frames import read_cells
 from ensembles.data.names import check_names, record_columns
-from ensembles.data.source import Source, is_records, open_columns, open_source
+from ensembles.data.source import Source, is_records, open_source
 from ensembles.data.table import Table, kernels_can_read
 
 Result = TypeVar("Result")
@@ -50,7 +51,7 @@ class Schema:
     def encode(self, X: Any, owner: str) -> Table:
         """Encode `X` as in fit. `owner` is the estimator's class name, for messages."""
         if self.names is not None and is_records(X):
-            source = open_columns(len(X), record_columns(X, self.names))
+            source = Source(len(X), record_columns(X, self.names), read_cells)
         else:
             source = open_source(X, fitting=False)
             check_names(self.names, source.names, owner)

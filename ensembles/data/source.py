@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from ensembles.data.errors import listing
-from ensembles.data.frames import Reader, read_frame
+from ensembles.data.frames import Reader, read_cells, read_frame
 from ensembles.data.raw import NUMBER_TYPES, exact_array, from_array
 
 _RESHAPE = (
@@ -42,14 +42,9 @@ def open_source(X: Any, fitting: bool) -> Source:
     if array.ndim == 0 and array.dtype == object:
         raise TypeError(
             f"X must be an array, a data frame or a list of rows, but is a {type(X).__name__}. "
-            "Collect a lazy frame first, and put a single row in a list."
+            "Put a single row in a list."
         )
     return _open_array(array)
-
-
-def open_columns(n_rows: int, columns: Sequence[Sequence[Any]]) -> Source:
-    """Columns that are sequences of Python objects."""
-    return Source(n_rows, columns, lambda column: column)
 
 
 def is_records(X: Any) -> bool:
@@ -100,7 +95,7 @@ def _open_rows(rows: Sequence[Any]) -> Source:
             matrix = None
         if matrix is not None:
             return _open_array(matrix)
-    return open_columns(len(rows), list(zip(*rows, strict=True)))
+    return Source(len(rows), list(zip(*rows, strict=True)), read_cells)
 
 
 def _cells(row: Any, position: int) -> Any:

@@ -30,7 +30,7 @@ def encode_classes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 def match_classes(y: Any, classes: np.ndarray, n_rows: int, name: str = "y_val") -> np.ndarray:
     """Each row's position among the classes of an earlier `encode_classes`."""
     coded, _ = _labels(y, n_rows, name)
-    return _class_codes(coded, typed(from_array(classes)).coded().levels(), name)
+    return _class_codes(coded, classes.tolist(), name)
 
 
 def numeric_target(y: Any, n_rows: int, name: str = "y", multi_output: bool = False) -> np.ndarray:
@@ -186,9 +186,10 @@ def _labels(y: Any, n_rows: int, name: str) -> tuple[Coded, Any]:
         return data.coded(), data.array.dtype.newbyteorder("=")
     if TEXT not in data.kinds:
         _refuse_continuous(data, name)
-        return data, None
+        levels = getattr(getattr(y, "dtype", None), "categories", None)  # pandas has these
+        return data, None if levels is None else np.asarray(levels[:0]).dtype
     if isinstance(y, np.ndarray):
-        return data, y.dtype
+        return data, str if y.dtype.kind == "S" else y.dtype
     return data, str if isinstance(y, list | tuple) or is_from("polars", "Series", y) else object
 
 
