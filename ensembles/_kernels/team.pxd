@@ -3,8 +3,8 @@ from libc.stdint cimport int64_t
 
 from ensembles._kernels.arena cimport Arena
 
-# `worker` is below `Team.size`, and no two tasks with the same worker run at once.
-ctypedef void (*Task)(void* context, int64_t task, int worker) noexcept nogil
+# `worker` is below `Team.size`, and no two calls with the same worker run at once.
+ctypedef void (*Job)(void* context, int64_t item, int worker) noexcept nogil
 
 
 cdef struct Lane:
@@ -18,12 +18,14 @@ cdef class Team:
     cdef readonly int size
     cdef Arena arena
     cdef Lane* lanes
-    cdef Task function
+    cdef Job job
     cdef void* context
+    cdef int64_t n_items, n_tasks
     cdef int64_t step, finished, closed
     cdef double next_signal_check
 
-    cdef int run(self, Task function, void* context, int64_t n_tasks) except -1 nogil
+    cdef int run(self, Job job, void* context, int64_t n_items, int64_t work) except -1 nogil
+    cdef void run_task(self, int64_t task, int worker) noexcept nogil
     cdef int64_t tasks_for(self, int64_t work, int64_t n_items) noexcept nogil
     cdef int64_t claim(self, int worker) noexcept nogil
     cdef int check_signals(self) except -1 nogil

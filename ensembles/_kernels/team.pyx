@@ -1,5 +1,6 @@
 """A team of threads that works through steps of small tasks without the GIL.
 
+A step calls one function for each of some items; a task is a run of consecutive items.
 The calling thread is worker 0: it posts a step, works on it and waits for the last task. Helpers
 sit in `serve`. Each worker has a lane of consecutive tasks, so it meets the same data step after
 step, and steals from other lanes when its own is empty; the caller therefore finishes alone if no
@@ -71,25 +72,24 @@ cdef class Team:
     def map(self, function, items):
         """`[function(item) for item in items]`, for functions that mostly release the GIL."""
         cdef PythonCalls calls = PythonCalls(function, items)
-        cdef int64_t n_tasks = len(calls.slots)
+        cdef int64_t n_items = len(calls.slots)
         with nogil:
-            self.run(call_python, <void*>calls, n_tasks)
+            self.run(call_python, <void*>calls, n_items, n_items * MAX_TASK_WORK)
         if calls.error is not None:
             raise calls.error
         return calls.slots
 
-    cdef int run(self, Task function, void* context, int64_t n_tasks) except -1 nogil:
-        """Run tasks 0 to `n_tasks` - 1 (fewer than 2^31), in any order, and wait for them."""
-        cdef int64_t task, done = 0
+    cdef int run(self, Job job, void* context, int64_t n_items, int64_t work) except -1 nogil:
+        """Call `job` for each item, in any order. All together take about `work` CPU cycles."""
+        cdef int64_t task, done = 0, n_tasks = self.tasks_for(work, n_items)
         cdef int worker
+        self.job, self.context, self.n_items, self.n_tasks = job, context, n_items, n_tasks
         if self.size == 1 or n_tasks == 1:
             for task in range(n_tasks):
-                function(context, task, 0)
+                self.run_task(task, 0)
                 self.check_signals()
             return 0
 
-        self.function = function
-        self.context = context
         shared_store(&self.finished, 0)
         for worker in range(self.size):
             shared_store(
@@ -101,7 +101,7 @@ cdef class Team:
         try:
             task = self.claim(0)
             while task >= 0:
-                function(context, task, 0)
+                self.run_task(task, 0)
                 done += 1
                 self.check_signals()
                 task = self.claim(0)
@@ -109,6 +109,14 @@ cdef class Team:
             # Even on Ctrl-C: the helpers' tasks use memory that the caller is about to release.
             self.finish_step(n_tasks - done)
         return 0
+
+    cdef void run_task(self, int64_t task, int worker) noexcept nogil:
+        cdef int64_t item
+        for item in range(
+            share_start(self.n_items, self.n_tasks, task),
+            share_start(self.n_items, self.n_tasks, task + 1),
+        ):
+            self.job(self.context, item, worker)
 
     cdef int64_t tasks_for(self, int64_t work, int64_t n_items) noexcept nogil:
         """Into how many tasks to cut `n_items` that together take about `work` CPU cycles."""
@@ -138,7 +146,7 @@ cdef class Team:
         """Run tasks until none is left, and count them. Their step cannot end before that."""
         cdef int64_t task = self.claim(worker), done = 0
         while task >= 0:
-            self.function(self.context, task, worker)
+            self.run_task(task, worker)
             done += 1
             task = self.claim(worker)
         return done
@@ -201,11 +209,11 @@ cdef class PythonCalls:
         self.slots = list(items)
 
 
-cdef void call_python(void* context, int64_t task, int _worker) noexcept nogil:
+cdef void call_python(void* context, int64_t item, int _worker) noexcept nogil:
     with gil:
         calls = <PythonCalls>context
         try:
             if calls.error is None:
-                calls.slots[task] = calls.function(calls.slots[task])
+                calls.slots[item] = calls.function(calls.slots[item])
         except BaseException as error:
             calls.error = error

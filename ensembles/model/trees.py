@@ -1,5 +1,6 @@
 """Fitted trees, as flat arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +38,17 @@ class Trees:
 
     def __len__(self) -> int:
         return len(self.split_start) - 1
+
+    def levels_of(self, split: int) -> np.ndarray:
+        """The set of a categorical split."""
+        number = int(self.threshold[split])
+        return self.set_levels[self.set_start[number] : self.set_start[number + 1]]
+
+    def splits_by_feature(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each feature that is used, with its splits."""
+        order = np.argsort(self.feature, kind="stable")
+        features, firsts = np.unique(self.feature[order], return_index=True)
+        return zip(features.tolist(), np.split(order, firsts)[1:], strict=True)
 
     def select(self, start: int, stop: int, is_categorical: np.ndarray) -> "Trees":
         """Trees `start` to `stop` - 1."""

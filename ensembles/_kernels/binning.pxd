@@ -1,0 +1,17 @@
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from ensembles._kernels.arena cimport Arena
+
+
+cdef struct BinColumn:
+    uint8_t* narrow  # exactly one of the two is set
+    uint32_t* wide
+    int n_bins  # the last one is for missing values
+
+
+cdef class Bins:
+    cdef Arena arena
+    cdef BinColumn* columns
+    cdef readonly int64_t n_rows
+    cdef readonly int n_features
+    cdef readonly object has_missing

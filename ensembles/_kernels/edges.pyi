@@ -1,0 +1,3 @@
+import numpy as np
+
+def choose_edges(values: np.ndarray, weights: np.ndarray, max_bins: int) -> np.ndarray: ...

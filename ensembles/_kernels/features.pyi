@@ -1,0 +1,6 @@
+import numpy as np
+
+class FeatureChoice:
+    def __init__(
+        self, n_features: int, groups: np.ndarray | None, max_interacting: int, share: float
+    ) -> None: ...

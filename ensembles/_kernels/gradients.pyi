@@ -1,0 +1,28 @@
+from enum import IntEnum
+
+import numpy as np
+
+from ensembles._kernels.team import Team
+
+class LossKind(IntEnum):
+    SQUARED = 0
+    PINBALL = 1
+    POISSON = 2
+    GAMMA = 3
+    LOGISTIC = 4
+    SOFTMAX = 5
+
+def portable_log(x: float) -> float: ...
+
+class Objective:
+    def __init__(
+        self,
+        team: Team,
+        kind: LossKind,
+        quantile: float,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        scores: np.ndarray,
+    ) -> None: ...
+    def gradients(self, out: np.ndarray, gradient_unit: float, hessian_unit: float) -> None: ...
+    def total_loss(self) -> float: ...

@@ -1,0 +1,216 @@
+"""The losses: their values, gradients and hessians at the rows' raw scores.
+
+Scores are float64, shaped (n_outputs, n_rows). Gradients come out as float32 pairs of gradient and
+hessian, shaped (n_outputs, n_rows, 2), times the row's weight and divided by a unit each, which
+keeps them near 1 whatever the scale of targets and weights.
+"""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+import numpy as np
+
+from ensembles._kernels.arena cimport Arena
+from ensembles._kernels.arithmetic cimport clamp, divide_up, exp, log
+from ensembles._kernels.columns cimport Column, column_of, read_run
+from ensembles._kernels.exact_sum cimport N_BUCKETS, Bucket, add_exactly, total_of
+from ensembles._kernels.team cimport Team
+
+
+cpdef enum LossKind:
+    SQUARED
+    PINBALL
+    POISSON
+    GAMMA
+    LOGISTIC
+    SOFTMAX
+
+
+cdef enum:
+    RUN = 256  # rows at a time, so that all working arrays stay in L1
+
+cdef double LARGEST = 1e30  # keeps float32 finite even where a fit diverges
+
+
+cdef struct Run:
+    int64_t start
+    int count
+    double[RUN] target, gradient, hessian, loss
+    double[RUN] largest, total  # of the classes' scores, and of their exponentials
+
+
+def portable_log(double x):
+    """The natural logarithm, with the same bits on every CPU."""
+    return log(x)
+
+
+@cython.final
+cdef class Objective:
+    """A loss on some rows. `quantile` is the pinball loss's; `weights` may be None."""
+
+    cdef Arena arena
+    cdef Team team
+    cdef LossKind kind
+    cdef double quantile, gradient_scale, hessian_scale
+    cdef object targets
+    cdef Column target_column
+    cdef const double* weights
+    cdef const double[:, ::1] scores
+    cdef float[:, :, ::1] out
+    cdef Bucket* buckets  # for each worker
+    cdef double* exponentials  # (workers, n_outputs, RUN)
+    cdef int64_t n_runs, work
+
+    def __cinit__(self, Team team, LossKind kind, double quantile, targets, weights, scores):
+        self.arena, self.team, self.kind, self.quantile = Arena(), team, kind, quantile
+        self.targets, self.target_column, self.scores = targets, column_of(targets), scores
+        if weights is not None:
+            self.weights = <const double*>self.arena.hold(weights, np.float64)
+        self.exponentials = <double*>self.arena.zeros(team.size * len(scores) * RUN, sizeof(double))
+        self.n_runs = divide_up(len(targets), RUN)
+        self.work = 8 * scores.size
+
+    def gradients(self, float[:, :, ::1] out, double gradient_unit, double hessian_unit):
+        self.out = out
+        self.gradient_scale, self.hessian_scale = 1 / gradient_unit, 1 / hessian_unit
+        with nogil:
+            self.team.run(gradients_job, <void*>self, self.n_runs, self.work)
+
+    def total_loss(self):
+        """The weighted sum of the rows' losses."""
+        cdef Arena arena = Arena()
+        self.buckets = <Bucket*>arena.zeros(self.team.size * N_BUCKETS, sizeof(Bucket))
+        with nogil:
+            self.team.run(loss_job, <void*>self, self.n_runs, self.work)
+        return total_of(self.buckets, self.team.size)
+
+    cdef void visit(self, int64_t index, int worker, bint for_loss) noexcept nogil:
+        cdef Run run
+        cdef double* exponentials = self.exponentials + worker * self.scores.shape[0] * RUN
+        run.start = index * RUN
+        run.count = min(<int64_t>RUN, self.scores.shape[1] - run.start)
+        read_run(&self.target_column, run.start, run.count, run.target)
+        if self.kind == SOFTMAX:
+            self.exponentiate(&run, exponentials)
+        if for_loss:
+            self.evaluate(&run)
+            add_exactly(self.buckets + worker * N_BUCKETS, run.loss, run.count)
+        elif self.kind == SOFTMAX:
+            self.differentiate_softmax(&run, exponentials)
+        else:
+            self.differentiate(&run)
+
+    cdef void evaluate(self, Run* run) noexcept nogil:
+        cdef const double* score = &self.scores[0, run.start]
+        cdef Py_ssize_t i, count = run.count
+        cdef double error, quantile = self.quantile
+        if self.kind == SQUARED:
+            for i in range(count):
+                error = run.target[i] - score[i]
+                run.loss[i] = 0.5 * error * error
+        elif self.kind == PINBALL:
+            for i in range(count):
+                error = run.target[i] - score[i]
+                run.loss[i] = error * (quantile if error >= 0 else quantile - 1)
+        elif self.kind == POISSON:
+            for i in range(count):
+                run.loss[i] = exp(score[i]) - run.target[i] * score[i]
+        elif self.kind == GAMMA:
+            for i in range(count):
+                run.loss[i] = score[i] + run.target[i] * exp(-score[i])
+        elif self.kind == LOGISTIC:
+            for i in range(count):
+                run.total[i] = 1 + exp(-abs(score[i]))
+            for i in range(count):
+                error = score[i] * (1 - 2 * run.target[i])
+                run.loss[i] = log(run.total[i]) + (error if error > 0 else 0)
+        else:
+            for i in range(count):
+                run.loss[i] = run.largest[i] - self.scores[<int>run.target[i], run.start + i]
+            for i in range(count):
+                run.loss[i] += log(run.total[i])
+        if self.weights != NULL:
+            weigh(run.loss, self.weights + run.start, count)
+
+    cdef void differentiate(self, Run* run) noexcept nogil:
+        cdef const double* score = &self.scores[0, run.start]
+        cdef Py_ssize_t i, count = run.count
+        cdef double odds, probability, quantile = self.quantile
+        if self.kind == SQUARED:
+            for i in range(count):
+                run.gradient[i] = score[i] - run.target[i]
+                run.hessian[i] = 1
+        elif self.kind == PINBALL:
+            for i in range(count):
+                run.gradient[i] = -quantile if run.target[i] >= score[i] else 1 - quantile
+                run.hessian[i] = 1
+        elif self.kind == POISSON:
+            for i in range(count):
+                run.hessian[i] = exp(score[i])
+                run.gradient[i] = run.hessian[i] - run.target[i]
+        elif self.kind == GAMMA:
+            for i in range(count):
+                run.hessian[i] = run.target[i] * exp(-score[i])
+                run.gradient[i] = 1 - run.hessian[i]
+        else:
+            for i in range(count):
+                run.total[i] = exp(-score[i])
+            for i in range(count):
+                odds = run.total[i]
+                probability = 1 / (1 + odds)
+                run.gradient[i] = probability - run.target[i]
+                run.hessian[i] = probability * (probability * odds)
+        self.store(run, 0)
+
+    cdef void exponentiate(self, Run* run, double* exponentials) noexcept nogil:
+        cdef Py_ssize_t i, output, count = run.count
+        cdef const double* score
+        for i in range(count):
+            run.largest[i] = self.scores[0, run.start + i]
+            run.total[i] = 0
+        for output in range(1, self.scores.shape[0]):
+            score = &self.scores[output, run.start]
+            for i in range(count):
+                run.largest[i] = max(run.largest[i], score[i])
+        for output in range(self.scores.shape[0]):
+            score = &self.scores[output, run.start]
+            for i in range(count):
+                exponentials[i] = exp(score[i] - run.largest[i])
+                run.total[i] += exponentials[i]
+            exponentials += RUN
+
+    cdef void differentiate_softmax(self, Run* run, const double* exponentials) noexcept nogil:
+        cdef Py_ssize_t i, output, count = run.count
+        cdef double probability
+        for output in range(self.scores.shape[0]):
+            for i in range(count):
+                probability = exponentials[output * RUN + i] / run.total[i]
+                run.gradient[i] = probability - (1.0 if run.target[i] == output else 0.0)
+                run.hessian[i] = probability * (1 - probability)
+            self.store(run, output)
+
+    cdef void store(self, Run* run, Py_ssize_t output) noexcept nogil:
+        cdef float* pairs = &self.out[output, run.start, 0]
+        cdef double gradient_scale = self.gradient_scale, hessian_scale = self.hessian_scale
+        cdef double largest = LARGEST
+        cdef Py_ssize_t i, count = run.count
+        if self.weights != NULL:
+            weigh(run.gradient, self.weights + run.start, count)
+            weigh(run.hessian, self.weights + run.start, count)
+        for i in range(count):
+            pairs[2 * i] = <float>clamp(run.gradient[i] * gradient_scale, -largest, largest)
+            pairs[2 * i + 1] = <float>min(run.hessian[i] * hessian_scale, largest)
+
+
+cdef inline void weigh(double* values, const double* weights, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        values[i] *= weights[i]
+
+
+cdef void gradients_job(void* objective, int64_t run, int worker) noexcept nogil:
+    (<Objective>objective).visit(run, worker, False)
+
+
+cdef void loss_job(void* objective, int64_t run, int worker) noexcept nogil:
+    (<Objective>objective).visit(run, worker, True)

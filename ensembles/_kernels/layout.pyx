@@ -1,0 +1,50 @@
+"""Share bytes among few-valued features, so that one addition serves their histograms at once.
+
+A slot is a group of features whose bins, read as the digits of one number, fit in a byte: the
+slot's cell. A feature with more than 256 bins is a wide slot by itself; those come last. Constant
+features are in no slot. The layout affects speed only.
+"""
+
+import numpy as np
+
+
+cdef class Layout:
+    def __cinit__(self, n_bins_used):
+        cdef Slot* slot
+        cdef int feature, n_bins
+        groups = group_features(n_bins_used)
+        self.n_narrow_slots = len(groups)
+        groups += [[feature] for feature in np.flatnonzero(n_bins_used > 256)]
+        self.n_slots = len(groups)
+        self.most_cells = 256
+        self.arena = Arena()
+        self.slots = slot = <Slot*>self.arena.zeros(self.n_slots, sizeof(Slot))
+        cdef Member* member = <Member*>self.arena.zeros(len(n_bins_used), sizeof(Member))
+        for group in groups:
+            slot[0] = Slot(member, len(group), 1)
+            for feature in group:
+                n_bins = n_bins_used[feature]
+                member[0] = Member(feature, n_bins, slot.n_cells)
+                slot.n_cells *= n_bins
+                member += 1
+            self.most_cells = max(self.most_cells, slot.n_cells)
+            slot += 1
+
+
+cdef list group_features(n_bins_used):
+    """Best fit, from the feature with most bins down."""
+    cdef list groups = [], with_room = [[] for _ in range(257)]  # by the factor that still fits
+    cdef int n_bins, room
+    for feature in np.argsort(-n_bins_used, kind="stable").tolist():
+        n_bins = n_bins_used[feature]
+        if not 1 < n_bins <= 256:
+            continue
+        room = n_bins
+        while room < 256 and not with_room[room]:
+            room += 1
+        if room == 256:
+            groups.append([])
+        group = groups[len(groups) - 1] if room == 256 else with_room[room].pop()
+        group.append(feature)
+        with_room[room // n_bins].append(group)
+    return groups

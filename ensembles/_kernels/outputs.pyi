@@ -1,0 +1,11 @@
+from enum import IntEnum
+
+import numpy as np
+
+class Output(IntEnum):
+    RAW = 0
+    EXPONENTIAL = 1
+    PROBABILITY = 2
+    CLASS = 3
+
+def from_scores(scores: np.ndarray, output: Output) -> np.ndarray: ...

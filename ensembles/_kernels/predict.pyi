@@ -1,0 +1,19 @@
+import numpy as np
+
+from ensembles._kernels.columns import Columns
+from ensembles._kernels.outputs import Output
+from ensembles._kernels.replay import Replayer
+from ensembles._kernels.team import Team
+from ensembles._kernels.walk import Walker
+
+FEW_ROWS: int
+
+class Predictor:
+    def __init__(
+        self, walker: Walker, values: np.ndarray, baseline: np.ndarray, plain_width: int
+    ) -> None: ...
+    def predict_few(self, X: object, output: Output) -> np.ndarray | None: ...
+    def predict(
+        self, team: Team, table: Columns, replayer: Replayer | None, output: Output
+    ) -> np.ndarray: ...
+    def apply(self, team: Team, table: Columns) -> np.ndarray: ...

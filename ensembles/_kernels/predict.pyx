@@ -1,0 +1,191 @@
+"""Sum the trees' values for each row of a table, by walking or by replay.
+
+Tree t adds to score t mod n_scores. Every path adds the trees in order, starting from the
+baseline, so all give the same bits. A predictor is never written to, and serves many threads.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from ensembles._kernels.arena cimport Arena
+from ensembles._kernels.arithmetic cimport divide_up
+from ensembles._kernels.columns cimport Columns, read_run
+from ensembles._kernels.outputs cimport Output, new_result, write_result
+from ensembles._kernels.replay cimport BLOCK_ROWS, Replayer
+from ensembles._kernels.team cimport Team
+from ensembles._kernels.walk cimport MAX_LANES, Walker, key_of
+
+cnp.import_array()
+
+cdef int MAX_FEW_ROWS = 24  # walking this many, one by one, costs about as much as a block's replay
+FEW_ROWS = MAX_FEW_ROWS
+
+
+@cython.final
+cdef class Predictor:
+    """`plain_width` is the width of a float matrix that needs no encoding, or -1."""
+
+    cdef Arena arena
+    cdef Walker walker
+    cdef const double* values
+    cdef const double* baseline
+    cdef int n_scores, plain_width
+
+    def __cinit__(self, Walker walker, values, baseline, int plain_width):
+        self.arena, self.walker = Arena(), walker
+        self.values = <const double*>self.arena.hold(values, np.float64)
+        self.baseline = <const double*>self.arena.hold(baseline, np.float64)
+        self.n_scores, self.plain_width = len(baseline), plain_width
+
+    def predict_few(self, X, Output output):
+        """The result for a few rows of a plain float matrix; None for any other input."""
+        if type(X) is not cnp.ndarray:
+            return None
+        cdef cnp.ndarray matrix = <cnp.ndarray>X
+        cdef int dtype = cnp.PyArray_TYPE(matrix)
+        if not (
+            matrix.ndim == 2
+            and matrix.shape[1] == self.plain_width
+            and 0 < matrix.shape[0] <= MAX_FEW_ROWS
+            and (dtype == cnp.NPY_FLOAT64 or dtype == cnp.NPY_FLOAT32)
+            and cnp.PyArray_ISBEHAVED_RO(matrix)
+        ):
+            return None
+
+        result = new_result(output, matrix.shape[0], self.n_scores)
+        cdef Py_ssize_t row, place, n_used = self.walker.n_used, stride = matrix.strides[1]
+        cdef const int* features = self.walker.features
+        cdef const char* cells
+        cdef uint64_t* keys = <uint64_t*>PyMem_Malloc(8 * (n_used + self.n_scores))
+        if keys == NULL:
+            raise MemoryError
+        cdef double* scores = <double*>(keys + n_used)
+        for row in range(matrix.shape[0]):
+            cells = cnp.PyArray_BYTES(matrix) + row * matrix.strides[0]
+            for place in range(n_used):
+                if dtype == cnp.NPY_FLOAT64:
+                    keys[place] = key_of((<const double*>(cells + features[place] * stride))[0])
+                else:
+                    keys[place] = key_of((<const float*>(cells + features[place] * stride))[0])
+            self.score_row(keys, scores, 1)
+            write_result(output, scores, 1, self.n_scores, 1, cnp.PyArray_DATA(result), row)
+        PyMem_Free(keys)
+        return result
+
+    def predict(self, Team team, Columns table, Replayer replayer, Output output):
+        """`replayer` may be None."""
+        result = new_result(output, table.n_rows, self.n_scores)
+        Batch(self, table, replayer, output, result).run(team, False)
+        return result
+
+    def apply(self, Team team, Columns table):
+        """The leaf of each row in each tree, counted through all trees."""
+        result = np.empty((table.n_rows, self.walker.n_trees), np.intp)
+        Batch(self, table, None, Output.RAW, result).run(team, True)
+        return result
+
+    cdef void score_row(
+        self, const uint64_t* keys, double* scores, Py_ssize_t stride
+    ) noexcept nogil:
+        cdef int32_t[MAX_LANES] cursors
+        cdef Py_ssize_t k, lane, count, first = 0, n_scores = self.n_scores
+        cdef double score
+        for k in range(n_scores):
+            scores[k * stride] = self.baseline[k]
+        while first < self.walker.n_trees:
+            count = min(<Py_ssize_t>MAX_LANES, self.walker.n_trees - first)
+            memcpy(cursors, self.walker.roots + first, count * sizeof(int32_t))
+            self.walker.descend(cursors, count, keys, 0)
+            for k in range(min(n_scores, count)):
+                lane, score = k, scores[(first + k) % n_scores * stride]
+                while lane < count:
+                    score += self.values[~cursors[lane]]
+                    lane += n_scores
+                scores[(first + k) % n_scores * stride] = score
+            first += count
+
+
+@cython.final
+cdef class Batch:
+    """One call's state."""
+
+    cdef Predictor predictor
+    cdef Walker walker
+    cdef Replayer replayer
+    cdef Columns table
+    cdef Output output
+    cdef void* result
+    cdef bint wants_leaves
+    cdef uint8_t* scratch  # for each worker: a block's scores, then its planes or keys
+    cdef Py_ssize_t scratch_size, block_rows
+
+    def __cinit__(self, Predictor predictor, Columns table, replayer, Output output, result):
+        self.predictor, self.walker, self.replayer = predictor, predictor.walker, replayer
+        self.table, self.output, self.result = table, output, cnp.PyArray_DATA(result)
+
+    cdef run(self, Team team, bint wants_leaves):
+        cdef Arena arena = Arena()
+        cdef int64_t n_rows = self.table.n_rows
+        cdef int64_t work = n_rows * self.walker.n_trees * (40 if self.replayer is None else 4)
+        self.wants_leaves, self.block_rows = wants_leaves, BLOCK_ROWS
+        if self.replayer is None:
+            self.block_rows = min(self.block_rows, n_rows)
+        self.scratch_size = self.block_rows * (
+            8 * self.predictor.n_scores
+            + (8 * self.walker.n_used if self.replayer is None else self.replayer.n_planes)
+        )
+        self.scratch = <uint8_t*>arena.zeros(team.size, self.scratch_size)
+        with nogil:
+            team.run(block_job, <void*>self, divide_up(n_rows, self.block_rows), work)
+
+    cdef void do_block(self, int64_t block, int worker) noexcept nogil:
+        cdef int64_t start = block * self.block_rows
+        cdef int count = min(self.block_rows, self.table.n_rows - start)
+        cdef Py_ssize_t k, i, n_scores = self.predictor.n_scores, stride = self.block_rows
+        cdef double* scores = <double*>(self.scratch + worker * self.scratch_size)
+        cdef void* encoded = scores + n_scores * stride
+        for k in range(n_scores):
+            for i in range(count):
+                scores[k * stride + i] = self.predictor.baseline[k]
+        if self.replayer is None:
+            self.walk_block(start, count, <uint64_t*>encoded, scores)
+        else:
+            self.replayer.encode(self.table.at, start, count, <uint8_t*>encoded)
+            for k in range(n_scores):
+                self.replayer.add_trees(k, n_scores, <uint8_t*>encoded, count, scores + k * stride)
+        if not self.wants_leaves:
+            write_result(self.output, scores, stride, n_scores, count, self.result, start)
+
+    cdef void walk_block(
+        self, int64_t start, int count, uint64_t* keys, double* scores
+    ) noexcept nogil:
+        cdef double[BLOCK_ROWS] values
+        cdef int32_t[BLOCK_ROWS] cursors
+        cdef Py_ssize_t i, place, tree, n_used = self.walker.n_used, n_trees = self.walker.n_trees
+        cdef double* tree_scores
+        for place in range(n_used):
+            read_run(&self.table.at[self.walker.features[place]], start, count, values)
+            self.walker.encode(place, values, count, keys)
+        if count <= MAX_FEW_ROWS and not self.wants_leaves:
+            for i in range(count):
+                self.predictor.score_row(keys + i * n_used, scores + i, self.block_rows)
+            return
+        for tree in range(n_trees):
+            for i in range(count):
+                cursors[i] = self.walker.roots[tree]
+            self.walker.descend(cursors, count, keys, n_used)
+            tree_scores = scores + tree % self.predictor.n_scores * self.block_rows
+            for i in range(count):
+                if self.wants_leaves:
+                    (<cnp.npy_intp*>self.result)[(start + i) * n_trees + tree] = ~cursors[i]
+                else:
+                    tree_scores[i] += self.predictor.values[~cursors[i]]
+
+
+cdef void block_job(void* batch, int64_t block, int worker) noexcept nogil:
+    (<Batch>batch).do_block(block, worker)

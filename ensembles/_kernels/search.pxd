@@ -1,0 +1,39 @@
+from libc.stdint cimport int64_t, uint8_t
+
+from ensembles._kernels.arena cimport Arena
+from ensembles._kernels.layout cimport Layout, Member
+from ensembles._kernels.source cimport Cells, HistogramSource
+from ensembles._kernels.split cimport Rules, Split
+from ensembles._kernels.team cimport Team
+
+
+cdef struct Feature:
+    int64_t offset  # of its running sums within a node's histogram
+    int n_bins
+    int monotone
+    bint is_categorical
+
+
+cdef struct Candidate:
+    double* histogram  # NULL for no node
+    const uint8_t* allowed  # by feature; NULL if the node is not to be searched
+    Rules rules
+
+
+cdef class Search:
+    cdef Arena arena
+    cdef Team team
+    cdef Layout layout
+    cdef HistogramSource source
+    cdef Feature* features
+    cdef int n_features
+    cdef int64_t histogram_size, scratch_size
+    cdef double* scratch  # for each worker
+    cdef Candidate[2] candidates
+    cdef Split* splits  # (n_features, 2)
+
+    cdef int run(self, int leaf, int64_t n_rows, Candidate built, Candidate sibling) except -1 nogil
+    cdef Split best(self, int side) noexcept nogil
+    cdef void route(self, int side, const Split* split, uint8_t* goes_left) noexcept nogil
+    cdef void search_slot(self, int slot, int worker) noexcept nogil
+    cdef void search_feature(self, int index, int side, double* scratch) noexcept nogil

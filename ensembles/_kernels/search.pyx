@@ -1,0 +1,112 @@
+"""Fetch one leaf's histogram, derive its sibling's by subtraction, and search both for splits.
+
+A node's histogram holds, feature after feature, running sums of gradients, hessians and counts
+over the bins. Running sums subtract as plain ones do. Each slot is one item of the team's work.
+"""
+
+from libc.string cimport memset
+
+from ensembles._kernels.categories cimport SCRATCH_PER_BIN, route_levels, search_categorical
+from ensembles._kernels.layout cimport Slot
+from ensembles._kernels.split cimport Sums, cells_in, plus, put, search_numeric, sums_at
+
+
+cdef class Search:
+    def __cinit__(self, Team team, HistogramSource source, Layout layout, settings):
+        self.arena, self.team, self.source, self.layout = Arena(), team, source, layout
+        self.n_features = len(settings.n_bins)
+        self.features = <Feature*>self.arena.zeros(self.n_features, sizeof(Feature))
+        for index, (n_bins, monotone, is_categorical) in enumerate(
+            zip(settings.n_bins.tolist(), settings.monotone, settings.is_categorical)
+        ):
+            self.features[index] = Feature(self.histogram_size, n_bins, monotone, is_categorical)
+            self.histogram_size += (3 * n_bins + 7) // 8 * 8  # whole cache lines
+        self.scratch_size = (3 + SCRATCH_PER_BIN) * (layout.most_cells + <int64_t>8)
+        self.scratch = <double*>self.arena.zeros(team.size * self.scratch_size, sizeof(double))
+        self.splits = <Split*>self.arena.zeros(2 * self.n_features, sizeof(Split))
+
+    cdef int run(
+        self, int leaf, int64_t n_rows, Candidate built, Candidate sibling
+    ) except -1 nogil:
+        """Build the histogram of `leaf`. That of `sibling`, if any, must hold their parent's."""
+        self.candidates[0], self.candidates[1] = built, sibling
+        self.source.request(leaf, n_rows)
+        return self.team.run(search_job, <void*>self, self.layout.n_slots, 3 * self.histogram_size)
+
+    cdef Split best(self, int side) noexcept nogil:
+        """Of the built node (0) or its sibling (1). Ties go to the first feature."""
+        cdef const Split* best = &self.splits[side]
+        cdef int index
+        for index in range(1, self.n_features):
+            if self.splits[2 * index + side].gain > best.gain:
+                best = &self.splits[2 * index + side]
+        return best[0]
+
+    cdef void route(self, int side, const Split* split, uint8_t* goes_left) noexcept nogil:
+        cdef const Feature* feature = &self.features[split.feature]
+        cdef const Candidate* node = &self.candidates[side]
+        cdef Cells running = cells_in(node.histogram + feature.offset, feature.n_bins)
+        route_levels(running, feature.n_bins, &node.rules, split, goes_left)
+
+    cdef void search_slot(self, int index, int worker) noexcept nogil:
+        cdef const Slot* slot = &self.layout.slots[index]
+        cdef double* scratch = self.scratch + worker * self.scratch_size
+        cdef Cells cells = cells_in(scratch, slot.n_cells)
+        cdef const Feature* feature
+        cdef double* built
+        cdef double* sibling
+        cdef Member member
+        cdef Py_ssize_t i, size
+        memset(scratch, 0, 3 * sizeof(double) * slot.n_cells)
+        self.source.collect(index, cells)
+        scratch += 3 * <int64_t>slot.n_cells
+        for member in slot.members[:slot.n_members]:
+            feature = &self.features[member.feature]
+            built = self.candidates[0].histogram + feature.offset
+            add_up(cells, slot.n_cells, member, cells_in(built, feature.n_bins), feature.n_bins)
+            if self.candidates[1].histogram != NULL:
+                sibling, size = self.candidates[1].histogram + feature.offset, 3 * feature.n_bins
+                for i in range(size):
+                    sibling[i] -= built[i]
+            self.search_feature(member.feature, 0, scratch)
+            self.search_feature(member.feature, 1, scratch)
+
+    cdef void search_feature(self, int index, int side, double* scratch) noexcept nogil:
+        cdef const Feature* feature = &self.features[index]
+        cdef const Candidate* node = &self.candidates[side]
+        cdef Split* split = &self.splits[2 * index + side]
+        split.gain, split.feature = 0, index
+        if node.allowed == NULL or not node.allowed[index]:
+            return
+        cdef Cells running = cells_in(node.histogram + feature.offset, feature.n_bins)
+        cdef Rules rules = node.rules
+        rules.monotone = feature.monotone
+        if feature.is_categorical:
+            search_categorical(running, feature.n_bins, &rules, scratch, split)
+        else:
+            search_numeric(running, feature.n_bins, &rules, split)
+
+
+cdef void search_job(void* search, int64_t slot, int worker) noexcept nogil:
+    (<Search>search).search_slot(slot, worker)
+
+
+cdef inline void add_up(
+    Cells cells, Py_ssize_t n_cells, Member member, Cells running, int n_bins
+) noexcept nogil:
+    """One member's running sums, from the cells of its slot."""
+    cdef Sums so_far = Sums(0, 0, 0)
+    cdef Py_ssize_t index, start, cell
+    if member.n_bins == n_cells:
+        for index in range(n_cells):
+            so_far = plus(so_far, sums_at(cells, index))
+            put(running, index, so_far)
+    else:
+        for index in range(member.n_bins):
+            start = index * member.stride
+            while start < n_cells:
+                for cell in range(start, start + member.stride):
+                    so_far = plus(so_far, sums_at(cells, cell))
+                start += member.stride * member.n_bins
+            put(running, index, so_far)
+    put(running, n_bins - 1, so_far)

@@ -1,0 +1,143 @@
+"""The best cut of one feature in one node.
+
+Histograms arrive as running sums over the bins, so the gain of each cut stands alone and the scan
+vectorises. The last bin is the missing one, and its running sum is the node's total. A gain is
+twice the fall in the loss's quadratic approximation. Ties go to the first candidate.
+"""
+
+from ensembles._kernels.arithmetic cimport bits_of, double_of
+
+cdef enum:
+    CHUNK = 256  # cuts whose scores are held at once
+
+
+cdef void search_numeric(Cells running, int n_bins, const Rules* rules, Split* best) noexcept nogil:
+    cdef Sums total = sums_at(running, n_bins - 1)
+    cdef Sums missing = minus(total, sums_at(running, n_bins - 2))
+    best.has_missing = missing.count > 0
+    scan(running, 0, n_bins - 1, Sums(0, 0, 0), total, rules, best)
+    if best.has_missing:
+        scan(running, 0, n_bins - 2, missing, total, rules, best)
+
+
+cdef void scan(
+    Cells running, int start, int stop, Sums rest, Sums total, const Rules* rules, Split* best
+) noexcept nogil:
+    """Improve `best` with the cuts `start` to `stop` - 1, each having `rest` on its left too."""
+    cdef Sums most = minus(total, rest)
+    cdef double gain
+    cdef int cut, chunk_stop
+    # Counts and hessians never fall, so the cuts that leave enough on both sides are one range.
+    start = first_from(running, start, stop, rules.min_rows - rest.count,
+                       rules.min_hessian - rest.hessian)
+    stop = first_beyond(running, start, stop, most.count - rules.min_rows,
+                        most.hessian - rules.min_hessian)
+    while start < stop:
+        chunk_stop = min(stop, start + CHUNK)
+        cut = best_free_cut(running, start, chunk_stop, rest, total, rules.l2, &gain)
+        # Bounds can only lower a gain, so they matter only if they touch the winner.
+        if gain > best.gain and is_bound(plus(sums_at(running, cut), rest), total, rules):
+            cut = best_bounded_cut(running, start, chunk_stop, rest, total, rules, &gain)
+        if gain > best.gain:
+            best.gain, best.cut, best.rest_left = gain, cut, rest.count > 0
+            best.left = plus(sums_at(running, cut), rest)
+            best.right = minus(total, best.left)
+        start = chunk_stop
+
+
+cdef inline int first_from(
+    Cells running, int start, int stop, double count, double hessian
+) noexcept nogil:
+    """The first cut with at least this count and hessian."""
+    cdef int half, size = stop - start
+    while size > 0:
+        half = size - (size >> 1)
+        size >>= 1
+        start += half * (
+            (running.count[start + size] < count) | (running.hessian[start + size] < hessian)
+        )
+    return start
+
+
+cdef inline int first_beyond(
+    Cells running, int start, int stop, double count, double hessian
+) noexcept nogil:
+    """The first cut with more than this count or hessian."""
+    cdef int half, size = stop - start
+    while size > 0:
+        half = size - (size >> 1)
+        size >>= 1
+        start += half * (
+            (running.count[start + size] <= count) & (running.hessian[start + size] <= hessian)
+        )
+    return start
+
+
+cdef inline int best_free_cut(
+    Cells running, int start, int stop, Sums rest, Sums total, double l2, double* gain
+) noexcept nogil:
+    """The gain is written as a squared difference, so that large sums do not cancel."""
+    cdef int64_t[CHUNK] scores  # non-negative doubles order as integers do, which vectorises
+    cdef int64_t highest = 0
+    cdef const double* gradients = running.gradient + start
+    cdef const double* hessians = running.hessian + start
+    cdef Py_ssize_t i
+    cdef double gradient, hessian, left, right, contrast
+    for i in range(stop - start):
+        gradient, hessian = gradients[i] + rest.gradient, hessians[i] + rest.hessian
+        left, right = hessian + l2, (total.hessian - hessian) + l2
+        contrast = gradient * right - (total.gradient - gradient) * left
+        scores[i] = bits_of(contrast * contrast / (left * right))
+        highest = max(highest, scores[i])
+    gain[0] = (
+        (double_of(highest) - total.gradient * total.gradient * l2 / (total.hessian + l2))
+        / (total.hessian + 2 * l2)
+    )
+    return start + first_equal(scores, stop - start, highest)
+
+
+cdef inline int first_equal(const int64_t* scores, int count, int64_t wanted) noexcept nogil:
+    cdef int i, first = count - 1
+    for i in range(count):
+        first = min(first, i if scores[i] == wanted else count)
+    return first
+
+
+cdef inline bint is_bound(Sums left, Sums total, const Rules* rules) noexcept nogil:
+    cdef Sums right = minus(total, left)
+    cdef double left_value = -left.gradient / (left.hessian + rules.l2)
+    cdef double right_value = -right.gradient / (right.hessian + rules.l2)
+    cdef double value = -total.gradient / (total.hessian + rules.l2)
+    return (
+        min(left_value, right_value, value) < rules.lower
+        or max(left_value, right_value, value) > rules.upper
+        or rules.monotone * (right_value - left_value) < 0
+    )
+
+
+cdef int best_bounded_cut(
+    Cells running, int start, int stop, Sums rest, Sums total, const Rules* rules, double* gain
+) noexcept nogil:
+    cdef int64_t[CHUNK] scores
+    cdef int64_t highest = 0
+    cdef Py_ssize_t i
+    cdef Sums left, right
+    cdef double l2 = rules.l2, lower = rules.lower, upper = rules.upper, sign = rules.monotone
+    cdef double left_value, right_value, score, value = newton_step(total, l2, lower, upper)
+    cdef double before = benefit(total, l2, value)
+    for i in range(stop - start):
+        left = plus(sums_at(running, start + i), rest)
+        right = minus(total, left)
+        left_value = newton_step(left, l2, lower, upper)
+        right_value = newton_step(right, l2, lower, upper)
+        score = (benefit(left, l2, left_value) + benefit(right, l2, right_value)) - before
+        if (score <= 0) | (left_value == right_value) | (sign * (right_value - left_value) < 0):
+            score = 0
+        scores[i] = bits_of(score)
+        highest = max(highest, scores[i])
+    gain[0] = double_of(highest)
+    return start + first_equal(scores, stop - start, highest)
+
+
+cdef inline double benefit(Sums sums, double l2, double value) noexcept nogil:
+    return -value * (2 * sums.gradient + (sums.hessian + l2) * value)

@@ -1,0 +1,1 @@
+"""Gradient boosting: the round loop, its losses, binning, growers and stopping."""

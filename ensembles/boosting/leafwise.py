@@ -1,0 +1,124 @@
+"""The histogram grower: binned rows, and the kernels that turn gradients into one tree."""
+
+import numpy as np
+
+from ensembles._kernels.features import FeatureChoice
+from ensembles._kernels.gradients import LossKind
+from ensembles._kernels.histogram import Shard
+from ensembles._kernels.layout import Layout
+from ensembles._kernels.leafwise import LeafwiseGrower
+from ensembles._kernels.leaves import Leaves
+from ensembles._kernels.panels import Panels
+from ensembles._kernels.partition import Partition
+from ensembles._kernels.quantiles import LeafQuantiles
+from ensembles._kernels.rounding import Rounded, coarse_steps, fine_steps
+from ensembles._kernels.team import Team
+from ensembles._kernels.values import finish_tree
+from ensembles.boosting.binning import Binning, GrownTree
+from ensembles.boosting.losses import Units
+from ensembles.boosting.scores import Scores
+from ensembles.boosting.settings import Growth, TreeSettings
+from ensembles.data import Schema
+from ensembles.model.trees import Trees
+
+# Both are scikit-learn's numbers, here relative to a row of typical weight.
+MIN_HESSIAN = 1e-3
+LEVEL_SMOOTHING = 10.0
+
+
+class HistogramGrower:
+    """Grows trees on the training rows, and keeps their scores and the validation rows' current."""
+
+    def __init__(
+        self,
+        team: Team,
+        schema: Schema,
+        settings: TreeSettings,
+        units: Units,
+        train: Scores,
+        validation: Scores | None,
+    ) -> None:
+        rows, loss = train.rows, train.loss
+        self._settings, self._units = settings, units
+        self._train, self._validation = train, validation
+        self._grown: list[GrownTree] = []
+        self._binning = Binning.fit(team, rows, schema, settings.max_bins)
+        self._growth = growth = _growth(settings, self._binning, train, units)
+
+        bins = self._binning.apply(team, rows)
+        layout = Layout(growth.n_bins - ~bins.has_missing)
+        partition = Partition(team, bins, growth.max_leaves)
+        self._rounded = Rounded(team, len(rows))
+        self._leaves = Leaves(partition, rows.weights, rows.weight_step)
+        shard = Shard(team, Panels(team, bins, layout), partition, self._rounded)
+        groups, max_interacting = settings.interactions.groups, settings.interactions.max_features
+        choice = FeatureChoice(schema.n_features, groups, max_interacting, settings.feature_share)
+        self._kernel = LeafwiseGrower(team, shard, layout, choice, growth)
+        self._quantiles = None
+        if loss.kind == LossKind.PINBALL:
+            self._quantiles = LeafQuantiles(
+                partition, rows.targets, rows.weights, rows.weight_step, loss.quantile
+            )
+        if validation is not None:
+            held_bins = self._binning.apply(team, validation.rows)
+            self._held_partition = Partition(team, held_bins, growth.max_leaves)
+            self._held_leaves = Leaves(self._held_partition)
+
+    def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
+        """Fit tree `number` of the model to `gradients`, and add it to score `output`."""
+        round_gradients([self._rounded], [gradients], number)
+        splits, routes = self._kernel.grow(self._settings.seed, number)
+        sums = self._leaves.sums(self._rounded)
+        l2, unit = self._growth.l2, self._units.gradient / self._units.hessian
+        if self._quantiles is not None:
+            # Stand in for the gradients, so that each leaf's Newton step is its quantile.
+            quantiles = self._quantiles.compute(self._train.values[output], sums[:, 2])
+            sums[:, 0], sums[:, 1], l2 = -quantiles, 1, 0
+        values = finish_tree(splits, routes, sums, l2, self._growth)
+        values *= unit * self._settings.learning_rate
+
+        self._leaves.add_values(values, self._train.values[output])
+        if self._validation is not None:
+            self._held_partition.follow(splits, routes)
+            self._held_leaves.add_values(values, self._validation.values[output])
+        weights = sums[:, 3] * self._train.rows.typical_weight
+        self._grown.append(GrownTree(splits, routes, values, sums[:, 2], weights))
+
+    def trees(self) -> Trees:
+        return self._binning.to_trees(self._grown)
+
+
+def round_gradients(shards: list[Rounded], gradients: list[np.ndarray], tree: int) -> None:
+    """Agree on the grids for one tree, from counts that add up over the shards of a table."""
+    n_rows = sum(len(part) for part in gradients)
+    parts = zip(shards, gradients, strict=True)
+    coarse = coarse_steps(np.add.reduce([shard.sample_exponents(g, n_rows) for shard, g in parts]))
+    while True:
+        outliers = np.add.reduce([shard.round_coarsely(coarse, tree) for shard in shards])
+        fine = fine_steps(coarse, outliers, n_rows)
+        # Coarse sums must lie on the fine grid, which a vast outlier can make the wider one.
+        widened = [step and max(step, least) for step, least in zip(coarse, fine, strict=True)]
+        if widened == coarse:
+            break
+        coarse = widened
+    for shard in shards:
+        shard.set_fine_steps(fine)
+
+
+def _growth(settings: TreeSettings, binning: Binning, train: Scores, units: Units) -> Growth:
+    n_rows = len(train.rows)
+    max_depth = min(settings.max_depth or n_rows, n_rows, 2**31 - 1)
+    possible_leaves = min(max(n_rows // settings.min_rows, 1), 2 ** min(max_depth, 30))
+    return Growth(
+        n_rows=n_rows,
+        n_bins=binning.n_bins,
+        is_categorical=binning.is_categorical,
+        monotone=settings.monotone,
+        max_leaves=min(settings.max_leaves or possible_leaves, possible_leaves),
+        max_depth=max_depth,
+        min_rows=min(settings.min_rows, n_rows),
+        min_hessian=MIN_HESSIAN,
+        l2=settings.l2 / (train.rows.typical_weight * units.hessian),
+        max_step=train.loss.max_step,
+        level_smoothing=LEVEL_SMOOTHING,
+    )

@@ -1,0 +1,71 @@
+"""The round loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ensembles._kernels.team import Team
+from ensembles.boosting.losses import Loss, Units
+from ensembles.boosting.rows import Rows
+from ensembles.boosting.scores import Scores
+from ensembles.boosting.stopping import Stopping
+from ensembles.data import Schema
+from ensembles.model.additive import AdditiveModel
+from ensembles.model.trees import Trees
+
+
+class Grower(Protocol):
+    def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
+        """Fit a tree to (n_rows, 2) gradients and hessians, and add it to the running scores."""
+
+    def trees(self) -> Trees:
+        """All trees so far."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    schema: Schema
+    loss: Loss
+    train: Rows
+    validation: Rows | None
+    earlier: AdditiveModel | None  # to continue from
+
+
+class Booster:
+    """One fit. `make_grower` takes the gradients' units and the running scores."""
+
+    def __init__(
+        self,
+        team: Team,
+        problem: Problem,
+        make_grower: Callable[[Units, Scores, Scores | None], Grower],
+        stopping: Stopping | None,
+    ) -> None:
+        loss, earlier, held = problem.loss, problem.earlier, problem.validation
+        self._problem, self._stopping = problem, stopping
+        self._baseline = earlier.baseline if earlier else loss.baseline(problem.train)
+        self.n_rounds = earlier.n_rounds if earlier else 0
+        self._units = loss.units(problem.train)
+        self._train = Scores(team, loss, problem.train, earlier or self._baseline)
+        self._validation = held and Scores(team, loss, held, earlier or self._baseline)
+        self._grower = make_grower(self._units, self._train, self._validation)
+        self._gradients = np.empty((loss.n_scores, len(problem.train), 2), np.float32)
+        if stopping and not stopping.train_scores:
+            stopping.record(self._train, self._validation, self.model)
+
+    def add_round(self) -> bool:
+        """Add a tree for each score, and say whether early stopping ends the fit here."""
+        self._train.objective.gradients(self._gradients, self._units.gradient, self._units.hessian)
+        for output, gradients in enumerate(self._gradients):
+            self._grower.add_tree(self.n_rounds * len(self._gradients) + output, output, gradients)
+        self.n_rounds += 1
+        stopping = self._stopping
+        return stopping is not None and stopping.record(self._train, self._validation, self.model)
+
+    def model(self) -> AdditiveModel:
+        schema, earlier, trees = self._problem.schema, self._problem.earlier, self._grower.trees()
+        if earlier:
+            trees = Trees.join([earlier.trees, trees], schema.is_categorical)
+        return AdditiveModel(schema, trees, self._baseline)

@@ -1,0 +1,98 @@
+"""The rows that a fit learns from, or is validated on."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from ensembles._kernels.exact_sum import exact_sum
+from ensembles.data import Table
+
+SAMPLE_ROWS = 200_000  # for bin edges, as in scikit-learn
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of a table, all of positive weight, with their targets. X is never copied.
+
+    Weights are kept relative to a typical one, so that their scale affects nothing but the
+    penalties; equal weights are the same as none.
+    """
+
+    table: Table
+    numbers: np.ndarray | None  # the rows' numbers in the table; None for all of them
+    targets: np.ndarray
+    weights: np.ndarray | None
+    typical_weight: float
+
+    @classmethod
+    def of(cls, table: Table, targets: np.ndarray, weights: np.ndarray | None) -> "Rows":
+        rows = cls(table, None, targets, weights, 1.0)
+        if weights is not None and not weights.all():
+            return rows.take(np.flatnonzero(weights))
+        return rows
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, places: np.ndarray) -> "Rows":
+        weights = None if self.weights is None else self.weights[places]
+        return Rows(
+            self.table, self.numbers_at(places), self.targets[places], weights, self.typical_weight
+        )
+
+    def numbers_at(self, places: np.ndarray) -> np.ndarray:
+        return places if self.numbers is None else self.numbers[places]
+
+    def normalised(self) -> "Rows":
+        """The same rows with a typical weight of one."""
+        if self.weights is None:
+            return self
+        typical = float(np.median(self.weights[self.sample(1001)]))
+        weights = None if (self.weights == typical).all() else self.weights / typical
+        return Rows(self.table, self.numbers, self.targets, weights, self.typical_weight * typical)
+
+    def sample(self, size: int = SAMPLE_ROWS) -> np.ndarray:
+        """One place from each of `size` even stretches, so that sorted rows are no trap."""
+        if len(self) <= size:
+            return np.arange(len(self))
+        bounds = np.arange(size + 1) * len(self) // size
+        offsets = np.random.PCG64(0).random_raw(size) >> 1
+        return bounds[:-1] + offsets.view(np.int64) % np.diff(bounds)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return len(self) if self.weights is None else exact_sum(self.weights)
+
+    @property
+    def weight_step(self) -> float:
+        """A power of two, such that sums of weights rounded to its multiples are exact."""
+        return math.ldexp(1, math.frexp(self.total_weight)[1] - 50)
+
+    def hold_out(self, size: float, stratify: bool, seed: int) -> "tuple[Rows, Rows]":
+        """Training rows, and a random share or number of validation rows, both in table order."""
+        is_held = np.zeros(len(self), bool)
+        is_held[_draw(self.targets, size, stratify, seed)] = True
+        return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
+
+
+def _draw(targets: np.ndarray, size: float, stratify: bool, seed: int) -> np.ndarray:
+    n_held = int(size) if size >= 1 else math.ceil(size * len(targets))
+    if n_held >= len(targets):
+        raise ValueError(
+            f"validation_fraction={size} leaves none of the n_samples={len(targets)} rows to train "
+            "on. Lower it, or set early_stopping=False."
+        )
+    places, labels = np.arange(len(targets)), None
+    if stratify:
+        counts = np.bincount(targets)
+        if (counts == 1).any() and counts[counts > 1].sum() > n_held:
+            places = places[counts[targets] > 1]  # a class of one row stays in training
+        n_classes = np.count_nonzero(counts > 1)
+        if counts[counts > 1].sum() == len(places) and n_classes <= min(
+            n_held, len(places) - n_held
+        ):
+            labels = targets[places]
+    return train_test_split(places, test_size=n_held, stratify=labels, random_state=seed)[1]

@@ -1,0 +1,47 @@
+"""Checked settings, as the round loop and the growers take them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """A branch uses the features of one group, or any `max_features` of them."""
+
+    groups: np.ndarray | None = None  # a mask, (n_groups, n_features)
+    max_features: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class TreeSettings:
+    """What the user asks of each tree, in the user's units."""
+
+    learning_rate: float
+    max_leaves: int | None
+    max_depth: int | None
+    min_rows: int
+    l2: float
+    feature_share: float
+    max_bins: int
+    monotone: np.ndarray  # int8, by feature
+    interactions: Interactions
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    """The leaf-wise kernel's settings, in the units of the gradients that it sums."""
+
+    n_rows: int
+    n_bins: np.ndarray  # by feature, with the missing bin
+    is_categorical: np.ndarray
+    monotone: np.ndarray
+    max_leaves: int
+    max_depth: int
+    min_rows: int
+    min_hessian: float
+    l2: float
+    max_step: float
+    level_smoothing: float
+    pool_bytes: int = 1 << 28  # for the histograms of leaves that wait to be split

@@ -1,0 +1,1 @@
+"""The scikit-learn classes: signatures, docstrings and checks over the engine."""

@@ -1,0 +1,148 @@
+"""The methods of a fitted booster."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from ensembles._kernels.outputs import Output
+from ensembles.data import Table
+from ensembles.estimators.base import Estimator
+from ensembles.model.additive import AdditiveModel
+
+# Looking up an enum's member takes a noticeable share of a one-row prediction.
+_RAW, _PROBABILITY, _CLASS = Output.RAW, Output.PROBABILITY, Output.CLASS
+
+
+class Boosted(Estimator):
+    n_jobs: int | None
+    _model: AdditiveModel
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the total gain of the splits."""
+        model = self._fitted_model()
+        return model.trees.importances(model.schema.n_features)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Find the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_rounds), with a last axis of trees a round for a classifier
+            Leaves are numbered from 0 within each tree.
+        """
+        leaves = self._fitted_model().apply(self._encode(X), self.n_jobs)
+        if isinstance(self, ClassifierMixin):
+            return leaves.reshape(len(leaves), self._model.n_rounds, len(self._model.baseline))
+        return leaves
+
+    def _fitted_model(self) -> AdditiveModel:
+        if "_model" not in vars(self):
+            raise self._not_fitted()
+        return self._model
+
+    def _encode(self, X: Any) -> Table:
+        return self._fitted_model().schema.encode(X, type(self).__name__)
+
+    def _predict(self, X: Any, output: Output) -> np.ndarray:
+        try:
+            model = self._model
+        except AttributeError:
+            raise self._not_fitted() from None
+        result = model.predictor.predict_few(X, output)
+        return model.predict(self._encode(X), output, self.n_jobs) if result is None else result
+
+    def _staged(self, X: Any, output: Output) -> Iterator[np.ndarray]:
+        return self._fitted_model().staged(self._encode(X), output, self.n_jobs)
+
+
+class BoostedRegressor(RegressorMixin, Boosted):
+    _output = _RAW  # a fit with a log link replaces it
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._predict(X, self._output)
+
+    def predict_raw(self, X: Any) -> np.ndarray:
+        """Like `predict`, but before the link: its logarithm for the Poisson and gamma losses."""
+        return self._predict(X, _RAW)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict` as it would be after each round."""
+        yield from self._staged(X, self._output)
+
+
+class BoostedClassifier(ClassifierMixin, Boosted):
+    classes_: np.ndarray
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the likeliest class.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        codes = self._predict(X, _CLASS)
+        return self.classes_[codes]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        probabilities = self._predict(X, _PROBABILITY)
+        return probabilities if len(self.classes_) > 1 else np.ones((len(probabilities), 1))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Compute the raw scores.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes, the log-odds of the second.
+        """
+        return self._predict(X, _RAW)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict` as it would be after each round."""
+        for codes in self._staged(X, _CLASS):
+            yield self.classes_[codes]
+
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict_proba` as it would be after each round."""
+        for probabilities in self._staged(X, _PROBABILITY):
+            yield probabilities if len(self.classes_) > 1 else np.ones((len(probabilities), 1))
+
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `decision_function` as it would be after each round."""
+        yield from self._staged(X, _RAW)

@@ -1,0 +1,59 @@
+"""Let a scikit-learn scorer judge a fit in progress."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import check_scoring
+
+from ensembles._kernels.outputs import Output, from_scores
+from ensembles.boosting.rows import Rows
+from ensembles.boosting.scores import Scores
+from ensembles.data import take_rows
+from ensembles.estimators.boosted import Boosted
+from ensembles.model.additive import AdditiveModel
+
+MAX_SCORED_TRAINING_ROWS = 10_000
+
+
+class ScorerJudge:
+    """Scores some of `rows`, which come from the user's `X` and `weights`.
+
+    `estimator` is a private copy that has every fitted attribute but the model. The scorer's calls
+    on these rows are answered from the running scores, without predicting.
+    """
+
+    def __init__(
+        self,
+        estimator: Boosted,
+        scoring: Any,
+        X: Any,
+        weights: np.ndarray | None,
+        rows: Rows,
+        max_rows: int,
+    ) -> None:
+        self._estimator, self._scorer = estimator, check_scoring(estimator, scoring)
+        self._needs_model = callable(scoring)  # it may ask anything of the estimator
+        self._places = rows.sample(max_rows)
+        classes = getattr(estimator, "classes_", None)
+        if classes is not None:  # scorers of probabilities need to see every class
+            self._places = np.union1d(self._places, np.unique(rows.targets, return_index=True)[1])
+        numbers, targets = rows.numbers_at(self._places), rows.targets[self._places]
+        self._X = X if len(numbers) == rows.table.n_rows else take_rows(X, numbers)
+        self._y = targets if classes is None else classes[targets]
+        self._keywords = {} if weights is None else {"sample_weight": weights[numbers]}
+
+    def __call__(self, scores: Scores, model: Callable[[], AdditiveModel]) -> float:
+        estimator, known = copy(self._estimator), scores.values.T[self._places]
+
+        def predict(X: Any, output: Output) -> np.ndarray:
+            if X is self._X:
+                return from_scores(known, output)
+            return Boosted._predict(estimator, X, output)
+
+        vars(estimator)["_predict"] = predict
+        if self._needs_model:
+            so_far = model()
+            vars(estimator).update(_model=so_far, n_iter_=so_far.n_rounds)
+        return float(self._scorer(estimator, self._X, self._y, **self._keywords))
