@@ -73,8 +73,9 @@ class Ensembles(_Estimator):
         categorical = self.case.categorical or None
         self._fit(ensembles, rows, size, categorical_features=categorical, n_jobs=self.threads)
 
-    def leaves_per_tree(self) -> float | None:
-        return None
+    def leaves_per_tree(self) -> float:
+        trees = self.model._model.trees
+        return len(trees.value) / len(trees)
 
 
 class ScikitLearn(_Estimator):

@@ -10,5 +10,7 @@ cdef class FeatureChoice:
     cdef double share
     cdef bint needs_path
 
-    cdef void choose(self, const int* path, int depth, uint64_t key, uint8_t* allowed) noexcept nogil
+    cdef void choose(
+        self, const int* path, int depth, uint64_t key, uint8_t* allowed
+    ) noexcept nogil
     cdef void apply_interactions(self, const int* path, int depth, uint8_t* allowed) noexcept nogil

@@ -30,12 +30,12 @@ cdef class LeafQuantiles:
     cdef double[::1] residuals, residual_weights, results  # the first two are ordered by leaf
     cdef const int64_t[::1] starts
     cdef bint is_weighted
-    cdef double weight_rounder, quantile
+    cdef double rounder, quantile
 
     def __cinit__(self, Partition partition, targets, weights, double weight_step, double quantile):
         self.partition, self.targets, self.quantile = partition, targets, quantile
         self.weights, self.is_weighted = weights, weights is not None
-        self.weight_rounder = rounder_for(weight_step)
+        self.rounder = rounder_for(weight_step)
         self.residuals = np.empty(len(targets))
         self.residual_weights = np.empty(len(targets) if self.is_weighted else 0)
 
@@ -59,14 +59,15 @@ cdef class LeafQuantiles:
                 row = block * self.partition.block_rows + rows[i]
                 self.residuals[place] = self.targets[row] - self.scores[row]
                 if self.is_weighted:
-                    self.residual_weights[place] = round_with(self.weights[row], self.weight_rounder)
+                    self.residual_weights[place] = round_with(self.weights[row], self.rounder)
                 place += 1
+        cdef double* residuals = &self.residuals[start]
         if self.is_weighted:
             self.results[leaf] = weighted_quantile(
-                &self.residuals[start], &self.residual_weights[start], place - start, self.quantile
+                residuals, &self.residual_weights[start], place - start, self.quantile
             )
         else:
-            self.results[leaf] = plain_quantile(&self.residuals[start], place - start, self.quantile)
+            self.results[leaf] = plain_quantile(residuals, place - start, self.quantile)
 
 
 cdef void leaf_job(void* quantiles, int64_t leaf, int _worker) noexcept nogil:

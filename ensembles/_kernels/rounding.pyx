@@ -78,7 +78,8 @@ cdef class Rounded:
 
 
 cdef void round_job(void* rounded, int64_t run, int worker) noexcept nogil:
-    (<Rounded>rounded).round_rows(run * RUN, min((run + 1) * RUN, (<Rounded>rounded).n_rows), worker)
+    cdef int64_t stop = min((run + 1) * RUN, (<Rounded>rounded).n_rows)
+    (<Rounded>rounded).round_rows(run * RUN, stop, worker)
 
 
 cdef inline bint round_run(

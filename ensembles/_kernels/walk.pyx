@@ -31,7 +31,8 @@ cdef class Walker:
         self.arena, self.n_trees, self.n_used = arena, len(trees), len(used)
         self.has_sets = is_categorical[used].any()
         self.features = <const int*>arena.hold(used, np.intc)
-        self.n_levels = <const int*>arena.hold(np.where(is_categorical, n_levels, -1)[used], np.intc)
+        n_levels = np.where(is_categorical, n_levels, -1)
+        self.n_levels = <const int*>arena.hold(n_levels[used], np.intc)
         self.set_start = <const int64_t*>arena.hold(trees.set_start, np.int64)
         self.set_levels = <const int32_t*>arena.hold(trees.set_levels, np.int32)
         first = trees.split_start[:len(trees)]

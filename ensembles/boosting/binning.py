@@ -27,7 +27,7 @@ class GrownTree(NamedTuple):
     splits: np.ndarray  # of the leaf-wise kernel's SPLIT_DTYPE
     routes: np.ndarray  # for each categorical split, whether each bin goes left
     value: np.ndarray  # by leaf
-    count: np.ndarray
+    n_rows: np.ndarray
     weight: np.ndarray
 
 
@@ -86,7 +86,7 @@ class Binning:
             right=splits["right"].copy(),
             gain=splits["gain"].copy(),
             value=_joined([tree.value for tree in grown], float)[:, None],
-            count=_joined([tree.count for tree in grown], float).astype(np.uint32),
+            count=_joined([tree.n_rows for tree in grown], float).astype(np.uint32),
             weight=_joined([tree.weight for tree in grown], float),
             set_start=starts(np.array([len(levels) for levels in sets], np.int64)),
             set_levels=_joined(sets, np.int32),

@@ -49,7 +49,7 @@ class Booster:
         self.n_rounds = earlier.n_rounds if earlier else 0
         self._units = loss.units(problem.train)
         self._train = Scores(team, loss, problem.train, earlier or self._baseline)
-        self._validation = held and Scores(team, loss, held, earlier or self._baseline)
+        self._validation = Scores(team, loss, held, earlier or self._baseline) if held else None
         self._grower = make_grower(self._units, self._train, self._validation)
         self._gradients = np.empty((loss.n_scores, len(problem.train), 2), np.float32)
         if stopping and not stopping.train_scores:

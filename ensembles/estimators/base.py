@@ -21,11 +21,11 @@ class Estimator(BaseEstimator):
         return tags
 
     def _adopt(self, schema: Schema, **fitted: Any) -> None:
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.names is not None:
             fitted["feature_names_in_"] = np.array(schema.names, object)
         is_categorical = schema.is_categorical
-        vars(self).update(
+        self.__dict__.update(
             fitted,
             n_features_in_=schema.n_features,
             is_categorical_=is_categorical.copy() if is_categorical.any() else None,

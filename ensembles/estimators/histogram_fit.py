@@ -101,7 +101,7 @@ class HistogramBooster(Boosted, ABC):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            An array, a list of rows, or a pandas, Polars or PyArrow frame. NaN and null are missing.
+            An array, a list of rows, or a pandas, Polars or PyArrow frame.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
             Rows of weight zero have no effect.
@@ -158,8 +158,8 @@ class HistogramBooster(Boosted, ABC):
                 stopping.validation_scores.extend(self.validation_score_)
         validation = validation and validation.normalised()
         draft._boost(Problem(schema, loss, train.normalised(), validation, earlier), stopping)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(draft))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(vars(draft))
         return self
 
     def get_metadata_routing(self) -> Any:

@@ -52,8 +52,8 @@ class ScorerJudge:
                 return from_scores(known, output)
             return Boosted._predict(estimator, X, output)
 
-        vars(estimator)["_predict"] = predict
+        estimator.__dict__["_predict"] = predict
         if self._needs_model:
             so_far = model()
-            vars(estimator).update(_model=so_far, n_iter_=so_far.n_rounds)
+            estimator.__dict__.update(_model=so_far, n_iter_=so_far.n_rounds)
         return float(self._scorer(estimator, self._X, self._y, **self._keywords))

@@ -47,7 +47,7 @@ class AdditiveModel:
     @cached_property
     def _replayer(self) -> Replayer | None:
         planes = plan_planes(self.trees, self.schema.is_categorical, self.schema.n_levels)
-        return planes and Replayer(self.trees, planes)
+        return Replayer(self.trees, planes) if planes else None
 
     def predict(self, table: Table, output: Output, n_jobs: int | None) -> np.ndarray:
         replayer = self._replayer if table.n_rows > FEW_ROWS else None
