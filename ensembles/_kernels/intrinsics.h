@@ -5,6 +5,9 @@
 #include <sched.h>
 #include <stdint.h>
 #include <string.h>
+#if defined(__AVX2__)
+#include <tmmintrin.h>
+#endif
 
 #define shared_load(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
 #define shared_store(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
@@ -22,6 +25,19 @@
 #define spin_pause() ((void)0)
 #define cpu_has_avx2() 0
 #endif
+
+/* Pick eight 16-bit numbers by the byte positions in `pattern`. `from` and `to` may overlap. */
+static inline void pick_eight(const uint16_t *from, const uint8_t *pattern, uint16_t *to) {
+#if defined(__AVX2__)
+    __m128i numbers = _mm_loadu_si128((const __m128i *)from);
+    __m128i positions = _mm_loadu_si128((const __m128i *)pattern);
+    _mm_storeu_si128((__m128i *)to, _mm_shuffle_epi8(numbers, positions));
+#else
+    uint16_t numbers[8];
+    memcpy(numbers, from, sizeof numbers);
+    for (int i = 0; i < 8; i++) to[i] = numbers[pattern[2 * i] / 2];
+#endif
+}
 
 /* The compiler maps this type to AVX2, SSE2 or NEON, and to plain loops where it has none. */
 #if defined(__AVX2__)

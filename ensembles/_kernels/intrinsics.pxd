@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "intrinsics.h" nogil:
@@ -13,6 +13,8 @@ cdef extern from "intrinsics.h" nogil:
     void spin_pause()
     int sched_yield()
     bint cpu_has_avx2()
+
+    void pick_eight(const uint16_t* numbers, const uint8_t* pattern, uint16_t* out)
 
     # Signed bytes. A comparison gives all ones in the lanes where it holds.
     enum: BYTE_LANES

@@ -1,41 +1,61 @@
-"""What happens to the rows of a finished tree's leaves: exact sums, and the update of scores."""
+"""What happens to the rows of a finished tree's leaves: exact sums, and the update of scores.
+
+Both go through a block in row order, with each row's leaf looked up in a small scratch array:
+hopping from leaf to leaf through the scores would miss L1 on nearly every row.
+"""
 
 cimport cython
-from libc.stdint cimport int64_t, uint16_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
 import numpy as np
 
+from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport round_with, rounder_for
-from ensembles._kernels.intrinsics cimport prefetch
 from ensembles._kernels.partition cimport Partition
-from ensembles._kernels.rounding cimport Pair, Rounded, round_finely
+from ensembles._kernels.rounding cimport Pair, Rounded
+
+cdef enum:
+    N_COPIES = 4  # of each leaf's sums, so that consecutive rows of one leaf need not wait
+    RUN = 256
+
+ctypedef fused Label:
+    uint8_t
+    uint32_t
 
 
 @cython.final
 cdef class Leaves:
     """`weights` may be None; else they are summed in multiples of `weight_step`."""
 
+    cdef Arena arena
     cdef Partition partition
     cdef Rounded rounded
-    cdef const double[::1] weights, values
-    cdef bint is_weighted
+    cdef const double* weights
     cdef double weight_rounder
-    cdef double[:, :, ::1] totals  # (workers, leaves, 4)
+    cdef void* labels  # each row's leaf
+    cdef bint has_byte_labels, is_labelled
+    cdef double[:, :, :, ::1] totals  # (workers, leaves, N_COPIES, 4)
+    cdef const double[::1] values
     cdef double[::1] scores
 
     def __cinit__(self, Partition partition, weights=None, double weight_step=1):
-        self.partition, self.weights, self.is_weighted = partition, weights, weights is not None
+        self.arena, self.partition = Arena(), partition
+        if weights is not None:
+            self.weights = <const double*>self.arena.hold(weights, np.float64)
         self.weight_rounder = rounder_for(weight_step)
+        self.has_byte_labels = partition.max_leaves <= 256
+        self.labels = self.arena.zeros(partition.n_rows, 1 if self.has_byte_labels else 4)
 
     def sums(self, Rounded rounded):
         """Each leaf's gradient, hessian, count and weight, shaped (n_leaves, 4)."""
-        totals = np.zeros((self.partition.team.size, self.partition.n_leaves, 4))
+        totals = np.zeros((self.partition.team.size, self.partition.n_leaves, N_COPIES, 4))
         self.rounded, self.totals = rounded, totals
         with nogil:
             self.partition.team.run(
                 sum_job, <void*>self, self.partition.n_blocks, 3 * self.partition.n_rows
             )
-        return totals.sum(axis=0)
+        self.is_labelled = True
+        return totals.sum(axis=(0, 2))
 
     def add_values(self, const double[::1] values, double[::1] scores):
         """Add each leaf's value to the scores of its rows."""
@@ -44,80 +64,97 @@ cdef class Leaves:
             self.partition.team.run(
                 add_job, <void*>self, self.partition.n_blocks, 2 * self.partition.n_rows
             )
-
-    cdef void sum_block(self, int64_t block, int worker) noexcept nogil:
-        cdef int64_t first_row = block * self.partition.block_rows
-        cdef const float* pairs = &self.rounded.gradients[first_row, 0]
-        cdef const uint16_t* rows
-        cdef double* totals
-        cdef Pair pair
-        cdef int leaf, count
-        self.fetch(pairs, block)
-        if self.is_weighted:
-            self.fetch(&self.weights[first_row], block)
-        for leaf in range(self.partition.n_leaves):
-            rows = self.partition.rows_of(leaf, block, &count)
-            pair = sum_pairs(pairs, rows, count, self.rounded.fine_rounder)
-            totals = &self.totals[worker, leaf, 0]
-            totals[0] += pair.gradient
-            totals[1] += pair.hessian
-            totals[2] += count
-            if self.is_weighted:
-                totals[3] += sum_weights(&self.weights[first_row], rows, count, self.weight_rounder)
-            else:
-                totals[3] += count
-
-    cdef void add_block(self, int64_t block) noexcept nogil:
-        cdef double* scores = &self.scores[block * self.partition.block_rows]
-        cdef const uint16_t* rows
-        cdef double value
-        cdef int leaf, count, i
-        self.fetch(scores, block)
-        for leaf in range(self.partition.n_leaves):
-            rows, value = self.partition.rows_of(leaf, block, &count), self.values[leaf]
-            for i in range(<Py_ssize_t>count):
-                scores[rows[i]] += value
-
-    cdef void fetch(self, const void* start, int64_t block) noexcept nogil:
-        """Stream a block of 8-byte items into the cache, before the leaves hop about in it."""
-        cdef int64_t line, block_rows = self.partition.block_rows
-        for line in range(min(block_rows, self.partition.n_rows - block * block_rows) // 8):
-            prefetch(<const char*>start + 64 * line)
-
-
-cdef inline Pair sum_pairs(
-    const float* pairs, const uint16_t* rows, Py_ssize_t count, Pair rounder
-) noexcept nogil:
-    """Four sums side by side hide the latency of an addition."""
-    cdef double[8] sums
-    cdef Py_ssize_t i, lane
-    cdef Pair pair
-    sums[:] = [0, 0, 0, 0, 0, 0, 0, 0]
-    for i in range(count // 4):
-        for lane in range(4):
-            pair = round_finely(pairs + 2 * <Py_ssize_t>rows[4 * i + lane], rounder)
-            sums[2 * lane] += pair.gradient
-            sums[2 * lane + 1] += pair.hessian
-    for i in range(count - count % 4, count):
-        pair = round_finely(pairs + 2 * <Py_ssize_t>rows[i], rounder)
-        sums[0] += pair.gradient
-        sums[1] += pair.hessian
-    return Pair(sums[0] + sums[2] + sums[4] + sums[6], sums[1] + sums[3] + sums[5] + sums[7])
-
-
-cdef inline double sum_weights(
-    const double* weights, const uint16_t* rows, Py_ssize_t count, double rounder
-) noexcept nogil:
-    cdef double even = 0, odd = 0
-    cdef Py_ssize_t i
-    for i in range(count):
-        even, odd = odd, even + round_with(weights[rows[i]], rounder)
-    return even + odd
+        self.is_labelled = False
 
 
 cdef void sum_job(void* leaves, int64_t block, int worker) noexcept nogil:
-    (<Leaves>leaves).sum_block(block, worker)
+    if (<Leaves>leaves).has_byte_labels:
+        sum_block(<Leaves>leaves, <uint8_t*>(<Leaves>leaves).labels, block, worker)
+    else:
+        sum_block(<Leaves>leaves, <uint32_t*>(<Leaves>leaves).labels, block, worker)
 
 
 cdef void add_job(void* leaves, int64_t block, int _worker) noexcept nogil:
-    (<Leaves>leaves).add_block(block)
+    if (<Leaves>leaves).has_byte_labels:
+        add_block(<Leaves>leaves, <uint8_t*>(<Leaves>leaves).labels, block)
+    else:
+        add_block(<Leaves>leaves, <uint32_t*>(<Leaves>leaves).labels, block)
+
+
+cdef void label_rows(Partition partition, int64_t block, Label* labels) noexcept nogil:
+    cdef const uint16_t* rows
+    cdef int leaf, count
+    cdef Py_ssize_t i, k, n_rows
+    for leaf in range(partition.n_leaves):
+        rows = partition.rows_of(leaf, block, &count)
+        n_rows = count
+        for i in range(n_rows // 4):
+            for k in range(4):
+                labels[rows[4 * i + k]] = leaf
+        for i in range(n_rows - n_rows % 4, n_rows):
+            labels[rows[i]] = leaf
+
+
+cdef void sum_block(Leaves leaves, Label* labels, int64_t block, int worker) noexcept nogil:
+    cdef int64_t first_row = block * leaves.partition.block_rows
+    cdef Py_ssize_t i, start = 0, n_rows = leaves.partition.size_of(block)
+    cdef double* totals = &leaves.totals[worker, 0, 0, 0]
+    cdef const double* weights = leaves.weights
+    cdef double rounder = leaves.weight_rounder
+    cdef int leaf, count
+    labels += first_row
+    label_rows(leaves.partition, block, labels)
+    while start < n_rows:
+        sum_pairs(
+            &leaves.rounded.gradients[first_row + start, 0], leaves.rounded.fine_rounder,
+            labels + start, min(<Py_ssize_t>RUN, n_rows - start), totals,
+        )
+        start += RUN
+    for leaf in range(leaves.partition.n_leaves):
+        leaves.partition.rows_of(leaf, block, &count)
+        totals[4 * N_COPIES * leaf + 2] += count
+        totals[4 * N_COPIES * leaf + 3] += count if weights == NULL else 0
+    for i in range(0 if weights == NULL else n_rows):
+        totals[4 * (N_COPIES * <size_t>labels[i] + (i & N_COPIES - 1)) + 3] += round_with(
+            weights[first_row + i], rounder
+        )
+
+
+cdef inline void sum_pairs(
+    const float* pairs, Pair rounder, const Label* labels, Py_ssize_t count, double* totals
+) noexcept nogil:
+    cdef double[2 * RUN] rounded
+    cdef Py_ssize_t i, k
+    for i in range(count):
+        rounded[2 * i] = round_with(pairs[2 * i], rounder.gradient)
+        rounded[2 * i + 1] = round_with(pairs[2 * i + 1], rounder.hessian)
+    for i in range(count // N_COPIES):
+        for k in range(N_COPIES):
+            add_pair(
+                rounded + 2 * (N_COPIES * i + k),
+                totals + 4 * (N_COPIES * <size_t>labels[N_COPIES * i + k] + k),
+            )
+    for i in range(count - count % N_COPIES, count):
+        add_pair(rounded + 2 * i, totals + 4 * N_COPIES * <size_t>labels[i])
+
+
+cdef inline void add_pair(const double* pair, double* sums) noexcept nogil:
+    sums[0], sums[1] = sums[0] + pair[0], sums[1] + pair[1]
+
+
+cdef void add_block(Leaves leaves, Label* labels, int64_t block) noexcept nogil:
+    cdef int64_t first_row = block * leaves.partition.block_rows
+    cdef double* scores = &leaves.scores[first_row]
+    cdef const double* values = &leaves.values[0]
+    cdef Py_ssize_t i, n_rows = leaves.partition.size_of(block)
+    labels += first_row
+    if not leaves.is_labelled:
+        label_rows(leaves.partition, block, labels)
+    for i in range(n_rows // 2):
+        add_pair_of(values[labels[2 * i]], values[labels[2 * i + 1]], scores + 2 * i)
+    if n_rows % 2:
+        scores[n_rows - 1] += values[labels[n_rows - 1]]
+
+
+cdef inline void add_pair_of(double first, double second, double* sums) noexcept nogil:
+    sums[0], sums[1] = sums[0] + first, sums[1] + second

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.binning cimport BinColumn, Bins
@@ -39,7 +39,7 @@ cdef class Partition:
     cdef Team team
     cdef Bins bins
     cdef int64_t n_rows, n_blocks, block_rows
-    cdef int n_leaves
+    cdef int n_leaves, max_leaves
     cdef uint16_t* order  # for each block, its rows by leaf
     cdef Span* spans  # (max_leaves, n_blocks): where in a block's order a leaf lies
     cdef Route route
@@ -50,8 +50,16 @@ cdef class Partition:
     cdef void reset_block(self, int64_t block) noexcept nogil
     cdef void split_block(self, int64_t block) noexcept nogil
 
+    cdef inline int size_of(self, int64_t block) noexcept nogil:
+        return min(self.block_rows, self.n_rows - block * self.block_rows)
+
     cdef inline const uint16_t* rows_of(self, int leaf, int64_t block, int* count) noexcept nogil:
         """A leaf's rows in one block, ascending, counted from the block's first row."""
         cdef Span span = self.spans[leaf * self.n_blocks + block]
         count[0] = span.stop - span.start
         return self.order + block * self.block_rows + span.start
+
+
+cdef int list_marked(
+    const uint8_t* marks, int bit, uint32_t first_row, int count, uint32_t* rows
+) noexcept nogil

@@ -6,13 +6,19 @@ speed only. The root is leaf 0; a split leaves the left rows in place and opens 
 """
 
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ensembles._kernels.arithmetic cimport divide_up
+from ensembles._kernels.intrinsics cimport pick_eight
 
 cdef int MIN_BLOCK_ROWS = 1024
 cdef int BLOCKS_PER_WORKER = 16
+
+# For each mask of eight rows: which are set, the bytes of their 16-bit numbers, and how many.
+cdef uint32_t[256][8] SET_BITS
+cdef uint8_t[256][16] PATTERNS
+cdef uint8_t[256] N_SET_BITS
 
 ctypedef fused Bin:
     uint8_t
@@ -23,7 +29,7 @@ ctypedef fused Bin:
 cdef class Partition:
     def __cinit__(self, Team team, Bins bins, int max_leaves):
         self.arena, self.team, self.bins, self.n_rows = Arena(), team, bins, bins.n_rows
-        self.block_rows = MAX_BLOCK_ROWS
+        self.max_leaves, self.block_rows = max_leaves, MAX_BLOCK_ROWS
         while (
             team.size > 1
             and self.block_rows > MIN_BLOCK_ROWS
@@ -69,7 +75,7 @@ cdef class Partition:
 
     cdef void reset_block(self, int64_t block) noexcept nogil:
         cdef uint16_t* rows = self.order + block * self.block_rows
-        cdef uint16_t row, count = min(self.block_rows, self.n_rows - block * self.block_rows)
+        cdef uint16_t row, count = self.size_of(block)
         for row in range(count):
             rows[row] = row
         self.spans[block] = Span(0, count)
@@ -93,16 +99,52 @@ cdef class Partition:
 cdef inline int separate(
     uint16_t* rows, Py_ssize_t count, const Bin* bins, const uint8_t* goes_left
 ) noexcept nogil:
-    """A stable partition with no branch: each row is written to both sides, and one advances."""
-    cdef uint16_t[MAX_BLOCK_ROWS] right
-    cdef Py_ssize_t i, row, n_left = 0
-    for i in range(count):
+    """A stable partition with no branch, eight rows at a time."""
+    cdef uint16_t[MAX_BLOCK_ROWS + 8] right
+    cdef Py_ssize_t i = 0, k, row, mask, n_left = 0
+    while i + 8 <= count:
+        mask = 0
+        for k in range(8):
+            mask = 2 * mask + goes_left[bins[rows[i + 7 - k]]]
+        pick_eight(rows + i, PATTERNS[255 - mask], &right[i - n_left])
+        pick_eight(rows + i, PATTERNS[mask], rows + n_left)
+        n_left += N_SET_BITS[mask]
+        i += 8
+    for i in range(i, count):
         row = rows[i]
-        rows[n_left] = row
-        right[i - n_left] = row
+        rows[n_left] = right[i - n_left] = row
         n_left += goes_left[bins[row]]
     memcpy(rows + n_left, right, (count - n_left) * sizeof(uint16_t))
     return n_left
+
+
+cdef int list_marked(
+    const uint8_t* marks, int bit, uint32_t first_row, int count, uint32_t* rows
+) noexcept nogil:
+    """List the rows with this bit set in their mark. Both arrays are overrun by up to 7 items."""
+    cdef uint64_t eight
+    cdef uint32_t[8] listed
+    cdef Py_ssize_t group, k, mask, n_rows = 0
+    for group in range(divide_up(count, 8)):
+        memcpy(&eight, marks + first_row + 8 * group, 8)
+        mask = (eight >> bit & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56
+        for k in range(8):
+            listed[k] = first_row + <uint32_t>(8 * group) + SET_BITS[mask][k]
+        memcpy(rows + n_rows, listed, sizeof(listed))
+        n_rows += N_SET_BITS[mask]
+    return n_rows
+
+
+cdef fill_tables():
+    for mask in range(256):
+        set_bits = [bit for bit in range(8) if mask >> bit & 1]
+        N_SET_BITS[mask] = len(set_bits)
+        for place, bit in enumerate(set_bits):
+            SET_BITS[mask][place] = bit
+            PATTERNS[mask][2 * place], PATTERNS[mask][2 * place + 1] = 2 * bit, 2 * bit + 1
+
+
+fill_tables()
 
 
 cdef void reset_job(void* partition, int64_t block, int _worker) noexcept nogil:

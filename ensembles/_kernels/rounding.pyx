@@ -1,48 +1,55 @@
 """Round one tree's gradients and hessians so that sums of them are exact, whatever their order.
 
 There are two grids, both powers of two. On the fine one, any sum over rows fits a double without
-error; leaves use it. On the coarse one a row takes about ten bits, rounded at random, and a
-histogram cell gains gradient, hessian and count in one integer addition. The coarse step is chosen
-for the bulk of the rows; outliers beyond its reach enter histograms on the fine grid, so one wild
-target or weight costs the other rows nothing. In a small table every row counts as an outlier.
+error; leaves use it. On the coarse one a row takes a few bits, and a histogram cell gains gradient,
+hessian and count in one integer addition. The coarse step is chosen for the bulk of the rows;
+outliers beyond its reach enter histograms on the fine grid, so one wild target or weight costs the
+other rows nothing. In a small table every row counts as an outlier.
 
-Steps are chosen from counts of float32 exponents, which add up across shards.
+A row is rounded up or down at random, by a fraction that is its own for the whole fit. Its word
+therefore seldom changes from one round to the next, and the root's histogram needs only the
+changes. Steps are chosen from counts of float32 exponents, which add up across shards.
 """
 
 from libc.math cimport frexp, ldexp
+from libc.string cimport memset
 
 import numpy as np
 
-from ensembles._kernels.arithmetic cimport (
-    bits_of_float,
-    divide_up,
-    random_below,
-    random_bits,
-    rounder_for,
-)
+from ensembles._kernels.arithmetic cimport bits_of_float, divide_up, random_below, rounder_for
 
 cdef int64_t MAX_EXACT_ROWS = 4096  # up to here the split search outweighs the histograms
 cdef int64_t SAMPLE_ROWS = 2048
 cdef int64_t ROWS_PER_OUTLIER = 128  # an outlier costs about as much as five other rows
-cdef int MIN_EXPONENT = 30  # keeps the reciprocal of a step within float32
-cdef double HEADROOM = 1.002  # more than 1024 / MAX_STEPS
+# The median gradient is 16 to 32 steps: rounding adds under 0.1% to its variance. Hessians only
+# scale a gain, and need fewer.
+cdef int[2] MEDIAN_BITS = [5, 4]
+cdef int RANGE_BITS = 9  # MAX_STEPS + 1
+cdef double HEADROOM = 1.004  # more than (MAX_STEPS + 1) / MAX_STEPS
+cdef int MIN_EXPONENT = 40  # keeps the reciprocal of a step within float32
 
 cdef enum:
-    RUN = 512
+    RUN = 1024
+    FRACTION_BITS = 12
 
 
 cdef class Rounded:
     """The rounded gradients of `n_rows` rows, numbered from `first_row` in the whole table."""
 
-    def __cinit__(self, Team team, int64_t n_rows, int64_t first_row=0):
+    def __cinit__(self, Team team, int64_t n_rows, int n_outputs, int64_t first_row=0):
         self.arena, self.team, self.n_rows, self.first_row = Arena(), team, n_rows, first_row
-        self.words = <uint32_t*>self.arena.zeros(n_rows, sizeof(uint32_t))
+        self.n_outputs = n_outputs
+        self.all_words = <uint32_t*>self.arena.zeros(n_outputs * n_rows, sizeof(uint32_t))
+        self.changes = <uint32_t*>self.arena.zeros(n_rows, sizeof(uint32_t))
+        self.marks = <uint8_t*>self.arena.zeros(n_rows + 8, 1)
+        self.last_steps = <Pair*>self.arena.zeros(n_outputs, sizeof(Pair))
 
-    def sample_exponents(self, const float[:, ::1] gradients, int64_t n_table_rows):
+    def sample_exponents(self, const float[:, ::1] gradients, int output, int64_t n_table_rows):
         """Take new `gradients`, and count the exponents in this shard's part of a fixed sample."""
         cdef int64_t[:, ::1] counts = np.zeros((2, 256), np.int64)
         cdef int64_t draw, row
-        self.gradients = gradients
+        self.gradients, self.output = gradients, output
+        self.words, self.from_zero = self.all_words + output * self.n_rows, False
         for draw in range(SAMPLE_ROWS if n_table_rows > MAX_EXACT_ROWS else 0):
             row = random_below(0, draw, n_table_rows) - self.first_row
             if 0 <= row < self.n_rows:
@@ -50,57 +57,79 @@ cdef class Rounded:
                 counts[1, exponent_of(gradients[row, 1] * HEADROOM)] += 1
         return counts.base
 
-    def round_coarsely(self, steps, uint64_t tree):
+    def round_coarsely(self, steps):
         """Round to `steps` (none if they are zero), and count the exponents of the outliers."""
-        self.coarse_step = Pair(steps[0], steps[1])
-        self.key = random_bits(0, tree)
+        cdef Pair* last = &self.last_steps[self.output]
+        self.from_zero |= [last.gradient, last.hessian] != steps
+        self.coarse_step = last[0] = Pair(steps[0], steps[1])
         counts = np.zeros((self.team.size, 2, 256), np.int64)
         self.outlier_exponents = counts
         with nogil:
             self.team.run(round_job, <void*>self, divide_up(self.n_rows, RUN), 2 * self.n_rows)
+        self.has_outliers = counts.any()
         return counts.sum(axis=0)
 
     def set_fine_steps(self, steps):
         self.fine_rounder = Pair(rounder_for(steps[0]), rounder_for(steps[1]))
 
-    cdef void round_rows(self, int64_t start, int64_t stop, int worker) noexcept nogil:
+    cdef void round_rows(self, int64_t start, int count, int worker) noexcept nogil:
+        cdef uint32_t[RUN] rounded
         cdef const float* pairs = &self.gradients[start, 0]
         cdef uint32_t* words = self.words + start
+        cdef bint has_outliers = True
         cdef Py_ssize_t i
-        if self.coarse_step.gradient > 0 and not round_run(
-            pairs, stop - start, self.coarse_step, self.key + (self.first_row + start), words
-        ):
-            return
-        for i in range(stop - start):
+        if self.coarse_step.gradient > 0:
+            has_outliers = round_run(pairs, count, self.coarse_step, self.first_row + start, rounded)
+            if self.from_zero:
+                memset(words, 0, count * sizeof(uint32_t))
+            replace_words(
+                rounded, count, self.from_zero, words, self.changes + start, self.marks + start
+            )
+        for i in range(count if has_outliers else 0):
             if words[i] == OUTLIER:
                 self.outlier_exponents[worker, 0, exponent_of(pairs[2 * i])] += 1
                 self.outlier_exponents[worker, 1, exponent_of(pairs[2 * i + 1])] += 1
 
 
 cdef void round_job(void* rounded, int64_t run, int worker) noexcept nogil:
-    cdef int64_t stop = min((run + 1) * RUN, (<Rounded>rounded).n_rows)
-    (<Rounded>rounded).round_rows(run * RUN, stop, worker)
+    cdef int count = min(<int64_t>RUN, (<Rounded>rounded).n_rows - run * RUN)
+    (<Rounded>rounded).round_rows(run * RUN, count, worker)
 
 
 cdef inline bint round_run(
-    const float* pairs, int count, Pair step, uint32_t counter, uint32_t* words
+    const float* pairs, int count, Pair step, uint32_t first_row, uint32_t* words
 ) noexcept nogil:
     """Returns whether there was an outlier."""
-    cdef float gradient_scale = 1 / step.gradient, hessian_scale = 1 / step.hessian
-    cdef float gradient, hessian, limit = MAX_STEPS, fraction = 4096, zero = 0
-    cdef uint32_t noise, word, fits, all_fit = 1
-    cdef int i
+    cdef float gradient_scale = (1 << FRACTION_BITS) / step.gradient
+    cdef float hessian_scale = (1 << FRACTION_BITS) / step.hessian
+    cdef float gradient, hessian, limit = MAX_STEPS << FRACTION_BITS, zero = 0
+    cdef uint32_t word, fits, all_fit = 1
+    cdef int i, noise
     for i in range(count):
         gradient, hessian = pairs[2 * i] * gradient_scale, pairs[2 * i + 1] * hessian_scale
         fits = (abs(gradient) <= limit) & (hessian <= limit)
         gradient, hessian = (gradient if fits else zero), (hessian if fits else zero)
-        noise = scramble(counter + i)
-        # In 4096ths of a step: add a random fraction, then drop the fraction.
-        word = <int>(gradient * fraction) + (GRADIENT_BIAS << 12) + (noise >> 20) >> 12
-        word |= (<int>(hessian * fraction) + (noise >> 8 & 4095) >> 12) << HESSIAN_SHIFT
+        # Add a random fraction of a step, then drop the fraction.
+        noise = scramble(first_row + i) >> 32 - 2 * FRACTION_BITS
+        word = ZERO_WORD + (<int>gradient + (noise >> FRACTION_BITS) >> FRACTION_BITS)
+        noise &= (1 << FRACTION_BITS) - 1
+        word += <int>hessian + noise >> FRACTION_BITS << HESSIAN_SHIFT
         words[i] = word if fits else OUTLIER
         all_fit &= fits
     return not all_fit
+
+
+cdef inline void replace_words(
+    const uint32_t* rounded, int count, bint mark_all, uint32_t* words, uint32_t* changes,
+    uint8_t* marks,
+) noexcept nogil:
+    cdef uint32_t old, new, zero = ZERO_WORD
+    cdef int i
+    for i in range(count):
+        old = zero if words[i] == OUTLIER else words[i]
+        new = zero if rounded[i] == OUTLIER else rounded[i]
+        words[i], changes[i] = rounded[i], zero + new - old
+        marks[i] = (mark_all | (new != old)) << HAS_CHANGED | (rounded[i] == OUTLIER) << IS_OUTLIER
 
 
 cdef inline uint32_t scramble(uint32_t bits) noexcept nogil:
@@ -114,18 +143,26 @@ cdef inline int exponent_of(float value) noexcept nogil:
     return bits_of_float(value) >> 23 & 255
 
 
+cdef int exponent_with(const int64_t[::1] counts, int64_t most_beyond) noexcept:
+    cdef int exponent = 255
+    cdef int64_t beyond = counts[255]
+    while exponent > MIN_EXPONENT and beyond <= most_beyond:
+        exponent -= 1
+        beyond += counts[exponent]
+    return exponent - 126
+
+
 def coarse_steps(const int64_t[:, ::1] sample):
-    """The smallest steps that reach nearly all of the sample; zeros if it is empty."""
-    cdef int exponent
-    cdef int64_t beyond
+    """Steps that resolve the sample's median and reach nearly all of it; zeros if it is empty."""
+    cdef int side, exponent
     steps = []
     for side in range(2):
-        exponent, beyond = 255, sample[side, 255]
-        while exponent > MIN_EXPONENT and beyond <= SAMPLE_ROWS // ROWS_PER_OUTLIER:
-            exponent -= 1
-            beyond += sample[side, exponent]
-        steps.append(ldexp(1.0 / GRADIENT_BIAS, exponent - 126))
-    return steps if np.any(sample) else [0.0, 0.0]
+        exponent = max(
+            exponent_with(sample[side], SAMPLE_ROWS // 2) - MEDIAN_BITS[side],
+            exponent_with(sample[side], SAMPLE_ROWS // ROWS_PER_OUTLIER) - RANGE_BITS,
+        )
+        steps.append(ldexp(1, exponent))
+    return steps if sample.base.any() else [0.0, 0.0]
 
 
 def fine_steps(coarse, const int64_t[:, ::1] outliers, int64_t n_table_rows):
@@ -134,7 +171,7 @@ def fine_steps(coarse, const int64_t[:, ::1] outliers, int64_t n_table_rows):
     cdef double bound
     steps = []
     for side in range(2):
-        bound = <double>n_table_rows * GRADIENT_BIAS * <double>coarse[side]
+        bound = <double>n_table_rows * MAX_STEPS * <double>coarse[side]
         for exponent in range(256):
             if outliers[side, exponent]:
                 bound += ldexp(outliers[side, exponent], exponent - 126)

@@ -48,7 +48,7 @@ class HistogramGrower:
         bins = self._binning.apply(team, rows)
         layout = Layout(growth.n_bins - ~bins.has_missing)
         partition = Partition(team, bins, growth.max_leaves)
-        self._rounded = Rounded(team, len(rows))
+        self._rounded = Rounded(team, len(rows), loss.n_scores)
         self._leaves = Leaves(partition, rows.weights, rows.weight_step)
         shard = Shard(team, Panels(team, bins, layout), partition, self._rounded)
         groups, max_interacting = settings.interactions.groups, settings.interactions.max_features
@@ -66,7 +66,7 @@ class HistogramGrower:
 
     def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
         """Fit tree `number` of the model to `gradients`, and add it to score `output`."""
-        round_gradients([self._rounded], [gradients], number)
+        round_gradients([self._rounded], [gradients], output)
         splits, routes = self._kernel.grow(self._settings.seed, number)
         sums = self._leaves.sums(self._rounded)
         l2, unit = self._growth.l2, self._units.gradient / self._units.hessian
@@ -88,13 +88,16 @@ class HistogramGrower:
         return self._binning.to_trees(self._grown)
 
 
-def round_gradients(shards: list[Rounded], gradients: list[np.ndarray], tree: int) -> None:
+def round_gradients(shards: list[Rounded], gradients: list[np.ndarray], output: int) -> None:
     """Agree on the grids for one tree, from counts that add up over the shards of a table."""
     n_rows = sum(len(part) for part in gradients)
-    parts = zip(shards, gradients, strict=True)
-    coarse = coarse_steps(np.add.reduce([shard.sample_exponents(g, n_rows) for shard, g in parts]))
+    samples = [
+        shard.sample_exponents(part, output, n_rows)
+        for shard, part in zip(shards, gradients, strict=True)
+    ]
+    coarse = coarse_steps(np.add.reduce(samples))
     while True:
-        outliers = np.add.reduce([shard.round_coarsely(coarse, tree) for shard in shards])
+        outliers = np.add.reduce([shard.round_coarsely(coarse) for shard in shards])
         fine = fine_steps(coarse, outliers, n_rows)
         # Coarse sums must lie on the fine grid, which a vast outlier can make the wider one.
         widened = [step and max(step, least) for step, least in zip(coarse, fine, strict=True)]

@@ -1,0 +1,38 @@
+from libc.stdint cimport uint32_t, uint64_t
+
+from ensembles._kernels.arena cimport Arena
+from ensembles._kernels.panels cimport Panel, Panels
+from ensembles._kernels.rounding cimport Rounded
+from ensembles._kernels.source cimport Cells
+
+cdef enum:
+    LOOK_AHEAD = 16  # rows; covers the latency of main memory
+
+
+cdef struct Tally:
+    # What one worker has added to one panel.
+    uint64_t* packed  # (width, 256)
+    double* exact  # (width, 3, n_cells)
+    int n_cells
+    int packed_rows
+    bint has_exact
+
+
+cdef class Tallies:
+    cdef Arena arena
+    cdef Panels panels
+    cdef Rounded rounded
+    cdef Tally** by_worker
+    cdef int n_workers
+    cdef int* panel_of_slot
+
+    cdef void begin(self) noexcept nogil
+    cdef void add(
+        self, int worker, int panel, const uint32_t* words, const uint32_t* rows, int n_rows
+    ) noexcept nogil
+    cdef void collect(self, int slot, Cells out) noexcept nogil
+    cdef void make_room(self, const Panel* panel, Tally* tally) noexcept nogil
+    cdef void add_outlier(self, const Panel* panel, Tally* tally, size_t row) noexcept nogil
+    cdef void add_wide(
+        self, const Panel* panel, Tally* tally, const uint32_t* words, const uint32_t* rows, int n_rows
+    ) noexcept nogil

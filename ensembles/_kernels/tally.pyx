@@ -1,0 +1,234 @@
+"""Add rows into histogram cells: the hottest loop of a fit.
+
+Each worker adds packed rows into cells of its own, one integer addition for a row and a slot, and
+spills them into exact doubles before a field can overflow. Outliers and wide slots go straight to
+the doubles. `collect` adds up all workers' cells and leaves them zero.
+"""
+
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy, memset
+
+from ensembles._kernels.intrinsics cimport prefetch, rarely
+from ensembles._kernels.rounding cimport (
+    MAX_PACKED_ROWS,
+    OUTLIER,
+    Pair,
+    packed_of,
+    round_finely,
+    unpack,
+)
+from ensembles._kernels.split cimport cells_in
+
+cdef enum:
+    BYTE_CELLS = 256
+
+ctypedef int (*PackedLoop)(
+    const void* all_cells, int width, const uint32_t* words, const uint32_t* rows, int n_rows,
+    uint64_t* packed,
+) noexcept nogil
+
+
+cdef class Tallies:
+    def __cinit__(self, int n_workers, Panels panels, Rounded rounded):
+        cdef int worker, index, slot
+        cdef const Panel* panel
+        cdef Tally* tally
+        self.arena, self.panels, self.rounded, self.n_workers = Arena(), panels, rounded, n_workers
+        self.panel_of_slot = <int*>self.arena.zeros(panels.layout.n_slots, sizeof(int))
+        self.by_worker = <Tally**>self.arena.zeros(n_workers, sizeof(Tally*))
+        for worker in range(n_workers):
+            self.by_worker[worker] = <Tally*>self.arena.zeros(panels.n_panels, sizeof(Tally))
+            for index in range(panels.n_panels):
+                panel, tally = &panels.at[index], &self.by_worker[worker][index]
+                tally.n_cells = max(BYTE_CELLS, panels.layout.slots[panel.first_slot].n_cells)
+                tally.packed = <uint64_t*>self.arena.zeros(panel.width * BYTE_CELLS, 8)
+                tally.exact = <double*>self.arena.zeros(panel.width * 3 * <int64_t>tally.n_cells, 8)
+                for slot in range(panel.first_slot, panel.first_slot + panel.width):
+                    self.panel_of_slot[slot] = index
+
+    cdef void begin(self) noexcept nogil:
+        """Start another histogram, after every slot of the last was collected."""
+        cdef int worker, index
+        for worker in range(self.n_workers):
+            for index in range(self.panels.n_panels):
+                self.by_worker[worker][index].packed_rows = 0
+                self.by_worker[worker][index].has_exact = False
+
+    cdef void add(
+        self, int worker, int index, const uint32_t* words, const uint32_t* rows, int n_rows
+    ) noexcept nogil:
+        """Add rows to one panel. LOOK_AHEAD more row numbers must follow them."""
+        cdef const Panel* panel = &self.panels.at[index]
+        cdef Tally* tally = &self.by_worker[worker][index]
+        cdef int count, n_added, done = 0
+        if panel.cells == NULL:
+            self.add_wide(panel, tally, words, rows, n_rows)
+            return
+        while done < n_rows:
+            if words[rows[done]] == OUTLIER:
+                self.add_outlier(panel, tally, rows[done])
+                done += 1
+                continue
+            self.make_room(panel, tally)
+            count = min(n_rows - done, MAX_PACKED_ROWS - tally.packed_rows)
+            n_added = PACKED_LOOPS[(panel.width - 1) // 4](
+                panel.cells, panel.width, words, rows + done, count, tally.packed
+            )
+            tally.packed_rows += n_added
+            done += n_added
+
+    cdef void collect(self, int slot, Cells out) noexcept nogil:
+        """Add one slot's sums to `out`."""
+        cdef int worker, index = self.panel_of_slot[slot]
+        cdef int place = slot - self.panels.at[index].first_slot
+        cdef int n_cells = self.panels.layout.slots[slot].n_cells
+        cdef Tally* tally
+        cdef Cells exact
+        for worker in range(self.n_workers):
+            tally = &self.by_worker[worker][index]
+            if tally.packed_rows:
+                spill(tally.packed + place * BYTE_CELLS, n_cells, self.rounded.coarse_step, out)
+            if tally.has_exact:
+                exact = exact_cells(tally, place)
+                drain(exact.gradient, n_cells, out.gradient)
+                drain(exact.hessian, n_cells, out.hessian)
+                drain(exact.count, n_cells, out.count)
+
+    cdef void make_room(self, const Panel* panel, Tally* tally) noexcept nogil:
+        cdef int place
+        if tally.packed_rows < MAX_PACKED_ROWS:
+            return
+        for place in range(panel.width):
+            spill(
+                tally.packed + place * BYTE_CELLS,
+                self.panels.layout.slots[panel.first_slot + place].n_cells,
+                self.rounded.coarse_step,
+                exact_cells(tally, place),
+            )
+        tally.packed_rows, tally.has_exact = 0, True
+
+    cdef void add_outlier(self, const Panel* panel, Tally* tally, size_t row) noexcept nogil:
+        cdef Pair pair = round_finely(&self.rounded.gradients[row, 0], self.rounded.fine_rounder)
+        cdef const uint8_t* cells = panel.cells + row * panel.stride
+        cdef double* exact = tally.exact
+        cdef Py_ssize_t place, cell
+        for place in range(panel.width):
+            cell = place * 3 * BYTE_CELLS + cells[place]
+            exact[cell] += pair.gradient
+            exact[cell + BYTE_CELLS] += pair.hessian
+            exact[cell + 2 * BYTE_CELLS] += 1
+        tally.has_exact = True
+
+    cdef void add_wide(
+        self, const Panel* panel, Tally* tally, const uint32_t* words, const uint32_t* rows, int n_rows
+    ) noexcept nogil:
+        cdef int feature = self.panels.layout.slots[panel.first_slot].members.feature
+        cdef const uint32_t* bins = self.panels.bins.columns[feature].wide
+        cdef Cells exact = exact_cells(tally, 0)
+        cdef Pair pair, step = self.rounded.coarse_step
+        cdef Py_ssize_t i, row
+        cdef double one
+        for i in range(n_rows):
+            row = rows[i]
+            if words[row] == OUTLIER:
+                pair = round_finely(&self.rounded.gradients[row, 0], self.rounded.fine_rounder)
+            else:
+                pair = unpack(packed_of(words[row]), step, &one)
+            exact.gradient[bins[row]] += pair.gradient
+            exact.hessian[bins[row]] += pair.hessian
+            exact.count[bins[row]] += 1
+        tally.has_exact = True
+
+
+# A type's size is a compile-time constant, so these unroll `add_packed` for each row length.
+ctypedef struct Words1:
+    uint32_t[1] words
+ctypedef struct Words2:
+    uint32_t[2] words
+ctypedef struct Words3:
+    uint32_t[3] words
+ctypedef struct Words4:
+    uint32_t[4] words
+ctypedef struct Words5:
+    uint32_t[5] words
+ctypedef struct Words6:
+    uint32_t[6] words
+ctypedef struct Words7:
+    uint32_t[7] words
+ctypedef struct Words8:
+    uint32_t[8] words
+ctypedef fused Row:
+    Words1
+    Words2
+    Words3
+    Words4
+    Words5
+    Words6
+    Words7
+    Words8
+
+cdef PackedLoop[8] PACKED_LOOPS = [
+    <PackedLoop>add_packed[Words1], <PackedLoop>add_packed[Words2],
+    <PackedLoop>add_packed[Words3], <PackedLoop>add_packed[Words4],
+    <PackedLoop>add_packed[Words5], <PackedLoop>add_packed[Words6],
+    <PackedLoop>add_packed[Words7], <PackedLoop>add_packed[Words8],
+]
+
+
+cdef int add_packed(
+    const Row* all_cells, int width, const uint32_t* words, const uint32_t* rows, int n_rows,
+    uint64_t* packed,
+) noexcept nogil:
+    """Add rows up to the first outlier, and return how many.
+
+    Cells are loaded four at a time, since loads in flight are what limits this loop.
+    """
+    cdef Py_ssize_t i, k, row, n_full = sizeof(Row) // 4 - 1, n_last = width - 4 * n_full
+    cdef Py_ssize_t stride = 8 if sizeof(Row) == 28 else sizeof(Row) // 4
+    cdef const uint32_t* start = <const uint32_t*>all_cells
+    cdef uint64_t value
+    for i in range(n_rows):
+        row = rows[i + LOOK_AHEAD]
+        prefetch(start + row * stride)
+        prefetch(words + row)
+        row = rows[i]
+        if rarely(words[row] == OUTLIER):
+            return i
+        value = packed_of(words[row])
+        for k in range(n_full):
+            add_four(start[row * stride + k], 4, value, packed + 4 * k * BYTE_CELLS)
+        add_four(start[row * stride + n_full], n_last, value, packed + 4 * n_full * BYTE_CELLS)
+    return n_rows
+
+
+cdef inline void add_four(uint64_t cells, int count, uint64_t value, uint64_t* packed) noexcept nogil:
+    packed[cells & 255] += value
+    if count > 1:
+        (packed + BYTE_CELLS)[cells >> 8 & 255] += value
+        if count > 2:
+            (packed + 2 * BYTE_CELLS)[cells >> 16 & 255] += value
+            if count > 3:
+                (packed + 3 * BYTE_CELLS)[cells >> 24] += value
+
+
+cdef inline Cells exact_cells(const Tally* tally, int place) noexcept nogil:
+    return cells_in(tally.exact + place * 3 * <int64_t>tally.n_cells, tally.n_cells)
+
+
+cdef void spill(uint64_t* packed, Py_ssize_t n_cells, Pair step, Cells out) noexcept nogil:
+    cdef Py_ssize_t cell
+    cdef Pair pair
+    cdef double count
+    for cell in range(n_cells):
+        pair = unpack(packed[cell], step, &count)
+        out.gradient[cell] += pair.gradient
+        out.hessian[cell] += pair.hessian
+        out.count[cell] += count
+    memset(packed, 0, n_cells * sizeof(uint64_t))
+
+
+cdef inline void drain(double* sums, Py_ssize_t n_cells, double* out) noexcept nogil:
+    cdef Py_ssize_t cell
+    for cell in range(n_cells):
+        out[cell] += sums[cell]
+    memset(sums, 0, n_cells * sizeof(double))
