@@ -14,8 +14,9 @@ KERNELS = Path("ensembles/_kernels")
 SHARED_UTILITY = f"{PACKAGE}._cython_utility"
 
 # A fused multiply-add rounds differently, so it would make models depend on the CPU. Ignoring
-# floating-point traps changes no value and lets loops with comparisons vectorise.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
+# floating-point traps, and undoing Python's own -fwrapv, changes no value and lets loops vectorise.
+FLAGS = ["-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
+FLAGS += ["-O3", "-funroll-loops", "-g0"]
 AVX2_FLAGS = ["-mavx2", "-mbmi", "-mbmi2"]
 DIRECTIVES = {
     "language_level": 3,

@@ -3,6 +3,9 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+cdef enum:
+    MAX_EXPONENT = 690  # e^690 leaves room for the Pade numerator
+
 
 cdef union DoubleBits:
     double value
@@ -50,16 +53,27 @@ cdef inline double round_with(double value, double rounder) noexcept nogil:
 
 cdef inline double exp(double x) noexcept nogil:
     """e^x to 1e-15. Arguments are clamped so that the result is finite and positive."""
-    x = clamp(x, -708.0, 709.0)
+    cdef double power, above, below
+    x = reduce_exponent(clamp(x, -MAX_EXPONENT, MAX_EXPONENT), &power)
+    exp_as_ratio(x, power, &above, &below)
+    return above / below
+
+
+cdef inline double reduce_exponent(double x, double* power) noexcept nogil:
+    """The small r for which e^x is e^r times a `power` of two."""
     cdef double shifted = x * 1.4426950408889634 + rounder_for(1.0)
     cdef double doublings = shifted - rounder_for(1.0)
+    power[0] = double_of((bits_of(shifted) + 1023) << 52)
     # ln 2 in two parts; the first has few enough bits for the product to be exact.
-    cdef double r = (x - doublings * 0.693145751953125) - doublings * 1.4286068203094173e-06
-    # The (6, 6) Pade approximant of e^r is (even + odd) / (even - odd).
+    return (x - doublings * 0.693145751953125) - doublings * 1.4286068203094173e-06
+
+
+cdef inline void exp_as_ratio(double r, double power, double* above, double* below) noexcept nogil:
+    """`power` times the (6, 6) Pade approximant of e^r."""
     cdef double square = r * r
     cdef double even = 665280.0 + square * (75600.0 + square * (840.0 + square))
     cdef double odd = r * (332640.0 + square * (10080.0 + square * 42.0))
-    return (even + odd) / (even - odd) * double_of((bits_of(shifted) + 1023) << 52)
+    above[0], below[0] = (even + odd) * power, even - odd
 
 
 cdef inline double log(double x) noexcept nogil:

@@ -11,7 +11,15 @@ from libc.stdint cimport int64_t
 import numpy as np
 
 from ensembles._kernels.arena cimport Arena
-from ensembles._kernels.arithmetic cimport clamp, divide_up, exp, log
+from ensembles._kernels.arithmetic cimport (
+    MAX_EXPONENT,
+    clamp,
+    divide_up,
+    exp,
+    exp_as_ratio,
+    log,
+    reduce_exponent,
+)
 from ensembles._kernels.columns cimport Column, column_of, read_run
 from ensembles._kernels.exact_sum cimport N_BUCKETS, Bucket, add_exactly, total_of
 from ensembles._kernels.team cimport Team
@@ -135,7 +143,7 @@ cdef class Objective:
     cdef void differentiate(self, Run* run) noexcept nogil:
         cdef const double* score = &self.scores[0, run.start]
         cdef Py_ssize_t i, count = run.count
-        cdef double odds, probability, quantile = self.quantile
+        cdef double scale, probability, quantile = self.quantile
         if self.kind == SQUARED:
             for i in range(count):
                 run.gradient[i] = score[i] - run.target[i]
@@ -153,13 +161,18 @@ cdef class Objective:
                 run.hessian[i] = run.target[i] * exp(-score[i])
                 run.gradient[i] = 1 - run.hessian[i]
         else:
+            # Short loops, since a CPU cannot overlap the rounds of one with so long a chain.
             for i in range(count):
-                run.total[i] = exp(-score[i])
+                run.total[i] = clamp(-score[i], -MAX_EXPONENT, MAX_EXPONENT)
             for i in range(count):
-                odds = run.total[i]
-                probability = 1 / (1 + odds)
+                run.total[i] = reduce_exponent(run.total[i], &run.hessian[i])
+            for i in range(count):
+                exp_as_ratio(run.total[i], run.hessian[i], &run.total[i], &run.largest[i])
+            for i in range(count):
+                scale = 1 / (run.total[i] + run.largest[i])
+                probability = run.largest[i] * scale
                 run.gradient[i] = probability - run.target[i]
-                run.hessian[i] = probability * (probability * odds)
+                run.hessian[i] = probability * (run.total[i] * scale)
         self.store(run, 0)
 
     cdef void exponentiate(self, Run* run, double* exponentials) noexcept nogil:

@@ -84,14 +84,10 @@ cdef void add_job(void* leaves, int64_t block, int _worker) noexcept nogil:
 cdef void label_rows(Partition partition, int64_t block, Label* labels) noexcept nogil:
     cdef const uint16_t* rows
     cdef int leaf, count
-    cdef Py_ssize_t i, k, n_rows
+    cdef Py_ssize_t i
     for leaf in range(partition.n_leaves):
         rows = partition.rows_of(leaf, block, &count)
-        n_rows = count
-        for i in range(n_rows // 4):
-            for k in range(4):
-                labels[rows[4 * i + k]] = leaf
-        for i in range(n_rows - n_rows % 4, n_rows):
+        for i in range(<Py_ssize_t>count):
             labels[rows[i]] = leaf
 
 
@@ -150,11 +146,5 @@ cdef void add_block(Leaves leaves, Label* labels, int64_t block) noexcept nogil:
     labels += first_row
     if not leaves.is_labelled:
         label_rows(leaves.partition, block, labels)
-    for i in range(n_rows // 2):
-        add_pair_of(values[labels[2 * i]], values[labels[2 * i + 1]], scores + 2 * i)
-    if n_rows % 2:
-        scores[n_rows - 1] += values[labels[n_rows - 1]]
-
-
-cdef inline void add_pair_of(double first, double second, double* sums) noexcept nogil:
-    sums[0], sums[1] = sums[0] + first, sums[1] + second
+    for i in range(n_rows):
+        scores[i] += values[labels[i]]

@@ -43,7 +43,6 @@ cdef class Partition:
     cdef uint16_t* order  # for each block, its rows by leaf
     cdef Span* spans  # (max_leaves, n_blocks): where in a block's order a leaf lies
     cdef Route route
-    cdef uint8_t[256] numeric_route
 
     cdef int reset(self) except -1 nogil
     cdef int split(self, const Route* route, int64_t n_rows) except -1 nogil

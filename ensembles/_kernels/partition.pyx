@@ -7,7 +7,7 @@ speed only. The root is leaf 0; a split leaves the left rows in place and opens 
 
 cimport cython
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from ensembles._kernels.arithmetic cimport divide_up
 from ensembles._kernels.intrinsics cimport pick_eight
@@ -15,9 +15,10 @@ from ensembles._kernels.intrinsics cimport pick_eight
 cdef int MIN_BLOCK_ROWS = 1024
 cdef int BLOCKS_PER_WORKER = 16
 
-# For each mask of eight rows: which are set, the bytes of their 16-bit numbers, and how many.
+# For each mask of eight rows: which are set; the bytes of their 16-bit numbers, then those of the
+# others; and how many are set.
 cdef uint32_t[256][8] SET_BITS
-cdef uint8_t[256][16] PATTERNS
+cdef uint8_t[256][32] PATTERNS
 cdef uint8_t[256] N_SET_BITS
 
 ctypedef fused Bin:
@@ -65,11 +66,6 @@ cdef class Partition:
     cdef int split(self, const Route* route, int64_t n_rows) except -1 nogil:
         """Split a leaf that has about `n_rows` rows."""
         self.route = route[0]
-        if route.goes_left == NULL:
-            memset(self.numeric_route, False, 256)
-            memset(self.numeric_route, True, route.last_left_bin + 1)
-            self.numeric_route[self.bins.columns[route.feature].n_bins - 1] = route.missing_left
-            self.route.goes_left = self.numeric_route
         self.n_leaves = route.new_leaf + 1
         return self.team.run(split_job, <void*>self, self.n_blocks, 2 * n_rows)
 
@@ -86,48 +82,84 @@ cdef class Partition:
         cdef int64_t first_row = block * self.block_rows
         cdef uint16_t* rows = self.order + first_row + span.start
         cdef int n_left, count = span.stop - span.start
-        if column.narrow != NULL:
-            n_left = separate(rows, count, column.narrow + first_row, self.route.goes_left)
+        cdef uint8_t[MAX_BLOCK_ROWS] goes_left
+        if self.route.goes_left == NULL:
+            gather(column.narrow + first_row, rows, count, self.size_of(block), goes_left)
+            compare(goes_left, count, &self.route, column.n_bins - 1)
+        elif column.narrow != NULL:
+            look_up(column.narrow + first_row, rows, count, self.route.goes_left, goes_left)
         else:
-            n_left = separate(rows, count, column.wide + first_row, self.route.goes_left)
+            look_up(column.wide + first_row, rows, count, self.route.goes_left, goes_left)
+        n_left = separate(rows, count, goes_left)
         self.spans[self.route.new_leaf * self.n_blocks + block] = Span(
             span.start + n_left, span.stop
         )
         span.stop = span.start + n_left
 
 
-cdef inline int separate(
-    uint16_t* rows, Py_ssize_t count, const Bin* bins, const uint8_t* goes_left
+cdef inline void gather(
+    const uint8_t* bins, const uint16_t* rows, Py_ssize_t count, int block_size, uint8_t* out
 ) noexcept nogil:
+    cdef Py_ssize_t i
+    if count == block_size:
+        memcpy(out, bins, count)
+        return
+    for i in range(count):
+        out[i] = bins[rows[i]]
+
+
+cdef inline void compare(
+    uint8_t* bins, Py_ssize_t count, const Route* route, uint8_t missing
+) noexcept nogil:
+    """Replace each bin by whether it goes left."""
+    cdef uint8_t last_left = route.last_left_bin, missing_left = route.missing_left
+    cdef Py_ssize_t i
+    for i in range(count):
+        bins[i] = (bins[i] <= last_left) | (bins[i] == missing) & missing_left
+
+
+cdef inline void look_up(
+    const Bin* bins, const uint16_t* rows, Py_ssize_t count, const uint8_t* table, uint8_t* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = table[bins[rows[i]]]
+
+
+cdef int separate(uint16_t* rows, Py_ssize_t count, const uint8_t* goes_left) noexcept nogil:
     """A stable partition with no branch, eight rows at a time."""
     cdef uint16_t[MAX_BLOCK_ROWS + 8] right
-    cdef Py_ssize_t i = 0, k, row, mask, n_left = 0
-    while i + 8 <= count:
-        mask = 0
-        for k in range(8):
-            mask = 2 * mask + goes_left[bins[rows[i + 7 - k]]]
-        pick_eight(rows + i, PATTERNS[255 - mask], &right[i - n_left])
-        pick_eight(rows + i, PATTERNS[mask], rows + n_left)
+    cdef uint8_t[MAX_BLOCK_ROWS >> 3] masks
+    cdef Py_ssize_t i, mask, n_left = 0
+    for i in range(count // 8):
+        masks[i] = mask_of(goes_left + 8 * i, 0)
+    for i in range(count // 8):
+        mask = masks[i]
+        pick_eight(rows + 8 * i, PATTERNS[mask] + 16, &right[8 * i - n_left])
+        pick_eight(rows + 8 * i, PATTERNS[mask], rows + n_left)
         n_left += N_SET_BITS[mask]
-        i += 8
-    for i in range(i, count):
-        row = rows[i]
-        rows[n_left] = right[i - n_left] = row
-        n_left += goes_left[bins[row]]
+    for i in range(count - count % 8, count):
+        rows[n_left] = right[i - n_left] = rows[i]
+        n_left += goes_left[i]
     memcpy(rows + n_left, right, (count - n_left) * sizeof(uint16_t))
     return n_left
+
+
+cdef inline uint64_t mask_of(const uint8_t* marks, int bit) noexcept nogil:
+    """One bit from each of eight bytes."""
+    cdef uint64_t eight
+    memcpy(&eight, marks, 8)
+    return (eight >> bit & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56
 
 
 cdef int list_marked(
     const uint8_t* marks, int bit, uint32_t first_row, int count, uint32_t* rows
 ) noexcept nogil:
     """List the rows with this bit set in their mark. Both arrays are overrun by up to 7 items."""
-    cdef uint64_t eight
     cdef uint32_t[8] listed
     cdef Py_ssize_t group, k, mask, n_rows = 0
     for group in range(divide_up(count, 8)):
-        memcpy(&eight, marks + first_row + 8 * group, 8)
-        mask = (eight >> bit & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56
+        mask = mask_of(marks + first_row + 8 * group, bit)
         for k in range(8):
             listed[k] = first_row + <uint32_t>(8 * group) + SET_BITS[mask][k]
         memcpy(rows + n_rows, listed, sizeof(listed))
@@ -141,7 +173,9 @@ cdef fill_tables():
         N_SET_BITS[mask] = len(set_bits)
         for place, bit in enumerate(set_bits):
             SET_BITS[mask][place] = bit
-            PATTERNS[mask][2 * place], PATTERNS[mask][2 * place + 1] = 2 * bit, 2 * bit + 1
+            for byte in range(2):
+                PATTERNS[mask][2 * place + byte] = 2 * bit + byte
+                PATTERNS[255 - mask][16 + 2 * place + byte] = 2 * bit + byte
 
 
 fill_tables()

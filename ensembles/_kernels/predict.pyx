@@ -7,7 +7,7 @@ baseline, so all give the same bits. A predictor is never written to, and serves
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -18,7 +18,7 @@ from ensembles._kernels.columns cimport Columns, read_run
 from ensembles._kernels.outputs cimport Output, new_result, write_result
 from ensembles._kernels.replay cimport BLOCK_ROWS, Replayer
 from ensembles._kernels.team cimport Team
-from ensembles._kernels.walk cimport MAX_LANES, Walker, key_of
+from ensembles._kernels.walk cimport MAX_LANES, Walker, encode_number
 
 cnp.import_array()
 
@@ -58,20 +58,23 @@ cdef class Predictor:
             return None
 
         result = new_result(output, matrix.shape[0], self.n_scores)
-        cdef Py_ssize_t row, place, n_used = self.walker.n_used, stride = matrix.strides[1]
+        cdef Py_ssize_t row, used, n_used = self.walker.n_used, stride = matrix.strides[1]
         cdef const int* features = self.walker.features
         cdef const char* cells
-        cdef uint64_t* keys = <uint64_t*>PyMem_Malloc(8 * (n_used + self.n_scores))
+        cdef const char* cell
+        cdef uint64_t* keys = <uint64_t*>PyMem_Malloc(8 * (self.walker.n_keys + self.n_scores))
         if keys == NULL:
             raise MemoryError
-        cdef double* scores = <double*>(keys + n_used)
+        cdef double* scores = <double*>(keys + self.walker.n_keys)
         for row in range(matrix.shape[0]):
             cells = cnp.PyArray_BYTES(matrix) + row * matrix.strides[0]
-            for place in range(n_used):
+            keys[0] = 0
+            for used in range(n_used):
+                cell = cells + features[used] * stride
                 if dtype == cnp.NPY_FLOAT64:
-                    keys[place] = key_of((<const double*>(cells + features[place] * stride))[0])
+                    encode_number(used, (<const double*>cell)[0], keys)
                 else:
-                    keys[place] = key_of((<const float*>(cells + features[place] * stride))[0])
+                    encode_number(used, (<const float*>cell)[0], keys)
             self.score_row(keys, scores, 1)
             write_result(output, scores, 1, self.n_scores, 1, cnp.PyArray_DATA(result), row)
         PyMem_Free(keys)
@@ -92,19 +95,19 @@ cdef class Predictor:
     cdef void score_row(
         self, const uint64_t* keys, double* scores, Py_ssize_t stride
     ) noexcept nogil:
-        cdef int32_t[MAX_LANES] cursors
+        cdef uint32_t[MAX_LANES] cursors
         cdef Py_ssize_t k, lane, count, first = 0, n_scores = self.n_scores
         cdef double score
         for k in range(n_scores):
             scores[k * stride] = self.baseline[k]
         while first < self.walker.n_trees:
             count = min(<Py_ssize_t>MAX_LANES, self.walker.n_trees - first)
-            memcpy(cursors, self.walker.roots + first, count * sizeof(int32_t))
+            memcpy(cursors, self.walker.roots + first, count * sizeof(uint32_t))
             self.walker.descend(cursors, count, keys, 0)
             for k in range(min(n_scores, count)):
                 lane, score = k, scores[(first + k) % n_scores * stride]
                 while lane < count:
-                    score += self.values[~cursors[lane]]
+                    score += self.values[cursors[lane]]
                     lane += n_scores
                 scores[(first + k) % n_scores * stride] = score
             first += count
@@ -137,7 +140,7 @@ cdef class Batch:
             self.block_rows = min(self.block_rows, n_rows)
         self.scratch_size = self.block_rows * (
             8 * self.predictor.n_scores
-            + (8 * self.walker.n_used if self.replayer is None else self.replayer.n_planes)
+            + (8 * self.walker.n_keys if self.replayer is None else self.replayer.n_planes)
         )
         self.scratch = <uint8_t*>arena.zeros(team.size, self.scratch_size)
         with nogil:
@@ -165,26 +168,26 @@ cdef class Batch:
         self, int64_t start, int count, uint64_t* keys, double* scores
     ) noexcept nogil:
         cdef double[BLOCK_ROWS] values
-        cdef int32_t[BLOCK_ROWS] cursors
-        cdef Py_ssize_t i, place, tree, n_used = self.walker.n_used, n_trees = self.walker.n_trees
+        cdef uint32_t[BLOCK_ROWS] cursors
+        cdef Py_ssize_t i, used, tree, n_keys = self.walker.n_keys, n_trees = self.walker.n_trees
         cdef double* tree_scores
-        for place in range(n_used):
-            read_run(&self.table.at[self.walker.features[place]], start, count, values)
-            self.walker.encode(place, values, count, keys)
+        for used in range(self.walker.n_used):
+            read_run(&self.table.at[self.walker.features[used]], start, count, values)
+            self.walker.encode(used, values, count, keys)
         if count <= MAX_FEW_ROWS and not self.wants_leaves:
             for i in range(count):
-                self.predictor.score_row(keys + i * n_used, scores + i, self.block_rows)
+                self.predictor.score_row(keys + i * n_keys, scores + i, self.block_rows)
             return
         for tree in range(n_trees):
             for i in range(count):
                 cursors[i] = self.walker.roots[tree]
-            self.walker.descend(cursors, count, keys, n_used)
+            self.walker.descend(cursors, count, keys, n_keys)
             tree_scores = scores + tree % self.predictor.n_scores * self.block_rows
             for i in range(count):
                 if self.wants_leaves:
-                    (<cnp.npy_intp*>self.result)[(start + i) * n_trees + tree] = ~cursors[i]
+                    (<cnp.npy_intp*>self.result)[(start + i) * n_trees + tree] = cursors[i]
                 else:
-                    tree_scores[i] += self.predictor.values[~cursors[i]]
+                    tree_scores[i] += self.predictor.values[cursors[i]]
 
 
 cdef void block_job(void* batch, int64_t block, int worker) noexcept nogil:

@@ -36,4 +36,5 @@ cdef class Search:
     cdef Split best(self, int side) noexcept nogil
     cdef void route(self, int side, const Split* split, uint8_t* goes_left) noexcept nogil
     cdef void search_slot(self, int slot, int worker) noexcept nogil
+    cdef void fetch(self, const Feature* feature) noexcept nogil
     cdef void search_feature(self, int index, int side, double* scratch) noexcept nogil

@@ -7,6 +7,7 @@ over the bins. Running sums subtract as plain ones do. Each slot is one item of 
 from libc.string cimport memset
 
 from ensembles._kernels.categories cimport SCRATCH_PER_BIN, route_levels, search_categorical
+from ensembles._kernels.intrinsics cimport prefetch
 from ensembles._kernels.layout cimport Slot
 from ensembles._kernels.split cimport Sums, cells_in, plus, put, search_numeric, sums_at
 
@@ -58,6 +59,8 @@ cdef class Search:
         cdef Member member
         cdef Py_ssize_t i, size
         memset(scratch, 0, 3 * sizeof(double) * slot.n_cells)
+        for member in slot.members[:slot.n_members]:
+            self.fetch(&self.features[member.feature])
         self.source.collect(index, cells)
         scratch += 3 * <int64_t>slot.n_cells
         for member in slot.members[:slot.n_members]:
@@ -70,6 +73,13 @@ cdef class Search:
                     sibling[i] -= built[i]
             self.search_feature(member.feature, 0, scratch)
             self.search_feature(member.feature, 1, scratch)
+
+    cdef void fetch(self, const Feature* feature) noexcept nogil:
+        """The histograms of waiting leaves have mostly left the cache."""
+        cdef Py_ssize_t side, line
+        for side in range(1 if self.candidates[1].histogram == NULL else 2):
+            for line in range(3 * feature.n_bins // 8):
+                prefetch(self.candidates[side].histogram + feature.offset + 8 * line)
 
     cdef void search_feature(self, int index, int side, double* scratch) noexcept nogil:
         cdef const Feature* feature = &self.features[index]

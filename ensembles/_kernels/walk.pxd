@@ -8,30 +8,34 @@ cdef enum:
 
 
 cdef struct Node:
-    uint64_t test  # a threshold's key, a mask of levels, or the number of a set
-    int32_t[2] children  # a node, or ~leaf; both count through all trees
-    uint32_t place  # of the feature among a row's keys
-    uint32_t kind
+    uint64_t test  # a threshold's key, a mask of levels, the number of a set, or a leaf's number
+    uint32_t left  # the right child follows it; a leaf is its own left child
+    uint32_t place  # of the key to test, among a row's keys
 
 
 cdef class Walker:
     cdef Arena arena
     cdef Node* nodes
-    cdef const int32_t* roots
-    cdef int n_trees, n_used
-    cdef const int* features  # those that some split uses
-    cdef const int* n_levels  # of each of them; -1 for a numeric one
+    cdef const uint32_t* roots
+    cdef int n_trees, n_used, n_keys
+    cdef const int* features  # those that some split uses: numeric, few-levelled, then the others
+    cdef uint32_t first_mask, first_list  # places
     cdef const int64_t* set_start
     cdef const int32_t* set_levels
-    cdef bint has_sets
 
     cdef void encode(
-        self, int place, const double* values, int count, uint64_t* keys
+        self, int used, const double* values, int count, uint64_t* keys
     ) noexcept nogil
     cdef void descend(
-        self, int32_t* cursors, int count, const uint64_t* keys, Py_ssize_t key_stride
+        self, uint32_t* cursors, int count, const uint64_t* keys, Py_ssize_t key_stride
     ) noexcept nogil
     cdef bint is_listed(self, uint64_t set_number, int64_t level) noexcept nogil
+
+
+cdef inline void encode_number(int used, double value, uint64_t* keys) noexcept nogil:
+    """Write a row's keys for the feature that is number `used` among those in use."""
+    keys[2 * used + 1] = key_of(value)
+    keys[2 * used + 2] = key_of(value) + 1
 
 
 cdef inline uint64_t key_of(double value) noexcept nogil:

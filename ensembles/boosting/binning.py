@@ -15,6 +15,10 @@ from ensembles.boosting.rows import Rows
 from ensembles.data import Schema
 from ensembles.model.trees import Trees, starts
 
+# Edges come from a quarter of the rows, within these limits: sorting them all would take a tenth
+# of a fit, and place the edges no better.
+MIN_SAMPLE_ROWS = 100_000
+MAX_SAMPLE_ROWS = 200_000
 MAX_BYTE_LEVELS = 255
 # In a feature with more levels than that, those with fewer rows than this could hardly ever be
 # split off. They join the missing bin, which so learns what to predict for unseen levels.
@@ -41,7 +45,7 @@ class Binning:
 
     @classmethod
     def fit(cls, team: Team, rows: Rows, schema: Schema, max_bins: int) -> "Binning":
-        sample = rows.sample()
+        sample = rows.sample(min(max(len(rows) // 4, MIN_SAMPLE_ROWS), MAX_SAMPLE_ROWS))
         find_edges = partial(
             _find_edges,
             Columns(rows.table.columns),

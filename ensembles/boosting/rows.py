@@ -10,7 +10,6 @@ from sklearn.model_selection import train_test_split
 from ensembles._kernels.exact_sum import exact_sum
 from ensembles.data import Table
 
-SAMPLE_ROWS = 200_000  # for bin edges, as in scikit-learn
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ class Rows:
         weights = None if (self.weights == typical).all() else self.weights / typical
         return Rows(self.table, self.numbers, self.targets, weights, self.typical_weight * typical)
 
-    def sample(self, size: int = SAMPLE_ROWS) -> np.ndarray:
+    def sample(self, size: int) -> np.ndarray:
         """One place from each of `size` even stretches, so that sorted rows are no trap."""
         if len(self) <= size:
             return np.arange(len(self))
