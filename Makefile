@@ -26,7 +26,7 @@ BENCH_PYTHON ?= $(shell \
 # Installing the project itself would compile it in a temporary folder, and the first change to a
 # kernel would compile everything again. So pip gets only the requirements, with those of an extra.
 define install
-$(1)/bin/python -c 'import sys, tomllib; \
+@$(1)/bin/python -c 'import sys, tomllib; \
 	file = tomllib.load(open("pyproject.toml", "rb")); project = file["project"]; \
 	extra = project["optional-dependencies"].get("$(2)", []); \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")' \
@@ -47,7 +47,7 @@ test: $(VENV)/dev $(VENV)/compiled
 lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@echo cython-lint; $(BIN)/cython-lint $(CYTHON_SOURCES)
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
 
 dist: $(VENV)/dev

@@ -19,7 +19,8 @@ def resolve_n_jobs(n_jobs: int | None) -> int:
     """The number of threads that `n_jobs` stands for, never more than the usable cores."""
     cores: int = joblib.cpu_count()
     if n_jobs is None:
-        backend, n_jobs = get_active_backend()
+        # Given a preference for threads, joblib would answer 1 in place of the configured value.
+        backend, n_jobs = get_active_backend(prefer=None, require=None)
         if n_jobs is None:
             n_jobs = _share_of(cores, nested=bool(backend.nesting_level))
     return min(cores, n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs))

@@ -43,7 +43,10 @@ def progress(verbose: int, estimator: Estimator, total: int, done: int = 0) -> I
     if not verbose:
         yield None
         return
-    from tqdm.auto import tqdm  # slow to import, and it starts a thread
+    from tqdm.auto import tqdm  # slow to import
 
-    with tqdm(total=total, initial=done, desc=type(estimator).__name__) as bar:
+    class Bar(tqdm):
+        monitor_interval = 0  # or tqdm starts a thread that outlives the fit
+
+    with Bar(total=total, initial=done, desc=type(estimator).__name__) as bar:
         yield bar

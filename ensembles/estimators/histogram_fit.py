@@ -62,6 +62,7 @@ class HistogramBooster(Boosted, ABC):
     _rules: ClassVar[dict[str, rule.Rule]]
     _loss: Loss
     _seed: int
+    _watched: tuple[str | None, Loss, bool]
     n_iter_: int
     train_score_: np.ndarray
     validation_score_: np.ndarray
@@ -152,8 +153,10 @@ class HistogramBooster(Boosted, ABC):
                 self.n_iter_no_change,
                 self.tol,
             )
-            # A warm start continues the record, unless it now watches other rows.
-            if earlier and (validation is None) == (len(self.validation_score_) == 0):
+            # A warm start continues the record, unless it now watches something else.
+            measure = "a callable" if callable(self.scoring) else self.scoring
+            draft._watched = (measure, loss, validation is None)
+            if earlier and getattr(self, "_watched", None) == draft._watched:
                 stopping.train_scores.extend(self.train_score_)
                 stopping.validation_scores.extend(self.validation_score_)
         validation = validation and validation.normalised()
@@ -252,5 +255,7 @@ class HistogramBooster(Boosted, ABC):
                             bar.set_postfix(score=stopping.watched[-1], refresh=False)
                         bar.update()
         self._model, self.n_iter_ = booster.model(), booster.n_rounds
+        if not np.isfinite(self._model.trees.value).all():
+            raise ValueError(f"The fit diverged. Lower learning_rate={self.learning_rate}.")
         self.train_score_ = np.array(stopping.train_scores if stopping else [])
         self.validation_score_ = np.array(stopping.validation_scores if stopping else [])
