@@ -1,0 +1,19 @@
+import joblib
+import pytest
+from sklearn.base import clone
+
+import ensembles.threads
+
+
+@pytest.fixture
+def eight_cores(monkeypatch):
+    """Let any job, however small, have up to eight threads on any machine."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr(ensembles.threads, "MIN_WORK_PER_THREAD", 1)
+
+
+@pytest.fixture
+def model(request):
+    """A fresh copy of the estimator that a test is indirectly parametrized with."""
+    return clone(request.param)

@@ -1,0 +1,29 @@
+"""scikit-learn's checks of its conventions."""
+
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+from estimators.catalog import ESTIMATORS, each_estimator
+
+# By class name: the name of each check that must fail, and why.
+EXPECTED_FAILURES = {
+    "HistGradientBoostingClassifier": {
+        "check_sample_weight_equivalence_on_dense_data": (
+            "Gradients are float32, so a weight and a repeated row agree to 4e-7, not to 1e-7."
+        ),
+    },
+}
+
+
+@parametrize_with_checks(
+    ESTIMATORS, expected_failed_checks=lambda model: EXPECTED_FAILURES.get(type(model).__name__, {})
+)
+def test_conventions(estimator, check):
+    check(estimator)
+
+
+@each_estimator
+def test_column_names(model):
+    check_dataframe_column_names_consistency(type(model).__name__, model)

@@ -1,0 +1,145 @@
+"""How many threads a call gets, and that they end with it: also on Ctrl-C and around a fork."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+import ensembles.threads
+from ensembles.threads import resolve_n_jobs, thread_team
+from estimators.catalog import booster, each_estimator, numbers, output
+
+pytestmark = pytest.mark.usefixtures("eight_cores", "no_thread_left")
+X, y = numbers(6_000)
+
+
+@pytest.fixture
+def no_thread_left():
+    before = set(threading.enumerate())
+    yield
+    # joblib tells its idle threads to end, but does not wait for them.
+    for thread in set(threading.enumerate()) - before:
+        thread.join(5)
+        assert not thread.is_alive()
+
+
+@contextmanager
+def ctrl_c():
+    """Expect the body, which would take minutes, to be interrupted."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs lack it
+    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
+    try:
+        timer.start()
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, handler)
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "expected"), [(None, 8), (1, 1), (3, 3), (16, 8), (-1, 8), (-3, 6), (-99, 1)]
+)
+def test_n_jobs(n_jobs, expected):
+    assert resolve_n_jobs(n_jobs) == expected
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"n_jobs": 3}, 3),
+        ({"n_jobs": -2}, 7),
+        ({"n_jobs": 3, "prefer": "threads"}, 3),
+        ({"require": "sharedmem"}, 8),
+        ({"backend": "threading"}, 8),
+    ],
+)
+def test_none_follows_parallel_config(config, expected):
+    with joblib.parallel_config(**config):
+        assert resolve_n_jobs(None) == expected
+        assert resolve_n_jobs(2) == 2
+
+
+@pytest.mark.parametrize(("share", "expected"), [("3", 3), ("99", 8), ("0", 8), ("", 8)])
+def test_none_is_a_worker_process_s_share(monkeypatch, share, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", share)
+    assert resolve_n_jobs(None) == expected
+
+
+def test_none_is_one_in_a_joblib_thread():
+    calls = [joblib.delayed(resolve_n_jobs)(n_jobs) for n_jobs in (None, 3)]
+    assert joblib.Parallel(2, backend="threading")(calls) == [1, 3]
+
+
+def test_none_is_one_on_a_dask_worker(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", SimpleNamespace(get_worker=object))
+    assert resolve_n_jobs(None) == 1
+
+
+@pytest.mark.parametrize(("work", "size"), [(0, 1), (199, 1), (300, 3), (10**30, 8)])
+def test_small_jobs_get_few_threads(monkeypatch, work, size):
+    monkeypatch.setattr(ensembles.threads, "MIN_WORK_PER_THREAD", 100)
+    with thread_team(None, work) as team:
+        assert team.size == size
+
+
+@pytest.mark.parametrize("size", [2, 8])
+@pytest.mark.parametrize("backend", ["loky", "sequential"])
+def test_every_thread_of_a_team_works_under_any_backend(size, backend):
+    barrier = threading.Barrier(size, timeout=30)
+    with joblib.parallel_config(backend), thread_team(size, 100) as team:
+        assert sorted(team.map(lambda _: barrier.wait(), range(size))) == list(range(size))
+
+
+@each_estimator
+def test_one_model_serves_several_threads(model):
+    expected = output(clone(model).fit(X, y), X)
+    model.set_params(n_jobs=2).fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(lambda n: output(model, X[:n]), [1, 6_000, 20, 500] * 4):
+            assert_array_equal(result, expected[: len(result)])
+
+
+@each_estimator
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")  # Polars and Arrow keep threads
+def test_fit_and_predict_after_a_fork(model):
+    expected = output(model.set_params(n_jobs=2).fit(X, y), X)
+
+    def child():
+        assert_array_equal(output(model, X), expected)
+        assert_array_equal(output(model.fit(X, y), X), expected)
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(60)
+    process.kill()
+    assert process.exitcode == 0
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_ctrl_c_in_fit(n_jobs):
+    model = booster("binary", n_jobs=n_jobs).fit(X, y)
+    expected = output(model, X)
+    with ctrl_c():
+        model.set_params(max_iter=10**6).fit(X, 1 - y)
+    assert_array_equal(output(model, X), expected)
+    assert_array_equal(output(model.set_params(max_iter=10).fit(X, y), X), expected)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_ctrl_c_in_predict(n_jobs):
+    model = booster("squared_error", max_iter=2_000, n_jobs=1).fit(X[:600], y[:600])
+    expected = model.set_params(n_jobs=n_jobs).predict(X)
+    with ctrl_c():
+        model.predict(np.broadcast_to(X[0], (10**8, 4)))
+    assert_array_equal(model.predict(X), expected)
