@@ -16,6 +16,8 @@
 #define shared_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
 
 #define prefetch(at) __builtin_prefetch(at)
+/* In a loop of table look-ups, which GCC would vectorise into slower code. */
+#define keep_scalar() __asm__ volatile("")
 #define rarely(condition) __builtin_expect(!!(condition), 0)
 
 #if defined(__x86_64__)

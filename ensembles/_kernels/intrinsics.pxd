@@ -9,6 +9,7 @@ cdef extern from "intrinsics.h" nogil:
     bint shared_replace(int64_t* at, int64_t old, int64_t value)
 
     void prefetch(const void* at)
+    void keep_scalar()
     bint rarely(bint condition)
     void spin_pause()
     int sched_yield()

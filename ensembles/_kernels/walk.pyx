@@ -13,7 +13,7 @@ from libc.stdint cimport uint8_t
 
 import numpy as np
 
-from ensembles._kernels.intrinsics cimport rarely
+from ensembles._kernels.intrinsics cimport keep_scalar, rarely
 
 cdef int MAX_MASK_LEVELS = 63  # the lowest bit stands for missing
 cdef int STEPS_AT_ONCE = 3  # between two looks for walks that have ended; a look costs a step
@@ -78,6 +78,7 @@ cdef class Walker:
                 walking = stepped
             # Apart from the loop below, whose stores would make these loads wait for each other.
             for i in range(n_walking):
+                keep_scalar()
                 cursors[lanes[i]] = nodes[stepped[i]].test
                 is_walking[i] = nodes[stepped[i]].place != 0
             n_kept = 0
@@ -111,6 +112,7 @@ cdef inline void step(
     cdef uint64_t key
     cdef Py_ssize_t i
     for i in range(count):
+        keep_scalar()
         node = &nodes[cursors[i]]
         key = keys[lanes[i] * key_stride + node.place]
         goes_right = key > node.test
