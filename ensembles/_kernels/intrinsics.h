@@ -15,6 +15,7 @@
 #define shared_exchange(at, value) __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST)
 #define shared_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
 
+#define lowest_set_bit(word) __builtin_ctzll(word)
 #define prefetch(at) __builtin_prefetch(at)
 /* In a loop of table look-ups, which GCC would vectorise into slower code. */
 #define keep_scalar() __asm__ volatile("")

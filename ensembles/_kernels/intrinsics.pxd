@@ -8,6 +8,7 @@ cdef extern from "intrinsics.h" nogil:
     int64_t shared_exchange(int64_t* at, int64_t value)
     bint shared_replace(int64_t* at, int64_t old, int64_t value)
 
+    int lowest_set_bit(unsigned long long word)
     void prefetch(const void* at)
     void keep_scalar()
     bint rarely(bint condition)

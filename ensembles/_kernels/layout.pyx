@@ -9,9 +9,10 @@ import numpy as np
 
 
 cdef class Layout:
-    def __cinit__(self, n_bins_used):
+    def __cinit__(self, all_n_bins, has_missing):
         cdef Slot* slot
         cdef int feature, n_bins
+        n_bins_used = all_n_bins - (~has_missing & (all_n_bins <= 256))
         groups = group_features(n_bins_used)
         self.n_narrow_slots = len(groups)
         groups += [[feature] for feature in np.flatnonzero(n_bins_used > 256)]

@@ -7,9 +7,7 @@ linear and a small one logarithmic, which suits skewed features. The grid only a
 """
 
 from libc.math cimport INFINITY, ldexp
-from libc.stdint cimport uint32_t, uint64_t
-
-from ensembles._kernels.arithmetic cimport bits_of, clamp
+from libc.stdint cimport uint64_t
 
 cdef int CELLS_PER_EDGE = 8  # enough to part the quantiles of a bell curve
 cdef int MAX_OCTAVES = 24  # the widest logarithmic grid that is tried
@@ -61,11 +59,6 @@ cdef Grid make_grid(const double* edges, int n_edges, int n_cells, int octaves) 
     while span >> grid.shift >= <uint64_t>n_cells:
         grid.shift += 1
     return grid
-
-
-cdef inline uint32_t cell_of(const Grid* grid, double value) noexcept nogil:
-    cdef double shifted = (clamp(value, grid.low, grid.high) - grid.low) + grid.offset
-    return (bits_of(shifted) - bits_of(grid.offset)) >> grid.shift
 
 
 cdef int most_edges_in_a_cell(const Grid* grid, const double* edges, int n_edges) noexcept nogil:

@@ -1,16 +1,23 @@
+from collections.abc import Callable
+
 import numpy as np
 
 from ensembles._kernels.columns import Columns
 from ensembles._kernels.outputs import Output
+from ensembles._kernels.plain import PlainMatrix
 from ensembles._kernels.replay import Replayer
+from ensembles._kernels.sieve import Sieve
 from ensembles._kernels.team import Team
 from ensembles._kernels.walk import Walker
 
-FEW_ROWS: int
-
 class Predictor:
     def __init__(
-        self, walker: Walker, values: np.ndarray, baseline: np.ndarray, plain_width: int
+        self,
+        walker: Walker,
+        values: np.ndarray,
+        baseline: np.ndarray,
+        plain: PlainMatrix,
+        make_sieve: Callable[[], Sieve | None],
     ) -> None: ...
     def predict_few(self, X: object, output: Output) -> np.ndarray | None: ...
     def predict(

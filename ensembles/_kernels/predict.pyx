@@ -1,7 +1,7 @@
-"""Sum the trees' values for each row of a table, by walking or by replay.
+"""Sum the trees' values for each row of a table, by walking, replay or the sieve.
 
 Tree t adds to score t mod n_scores. Every path adds the trees in order, starting from the
-baseline, so all give the same bits. A predictor is never written to, and serves many threads.
+baseline, so all give the same bits. One predictor serves many threads at once.
 """
 
 cimport cython
@@ -12,72 +12,69 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+from ensembles._kernels.plain import FEW_ROWS
+
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport divide_up
 from ensembles._kernels.columns cimport Columns, read_run
 from ensembles._kernels.outputs cimport Output, new_result, write_result
+from ensembles._kernels.plain cimport PlainMatrix
 from ensembles._kernels.replay cimport BLOCK_ROWS, Replayer
+from ensembles._kernels.sieve cimport Sieve
 from ensembles._kernels.team cimport Team
-from ensembles._kernels.walk cimport MAX_LANES, Walker, encode_number
+from ensembles._kernels.walk cimport MAX_LANES, Walker
 
 cnp.import_array()
 
-cdef int MAX_FEW_ROWS = 24  # walking this many, one by one, costs about as much as a block's replay
-FEW_ROWS = MAX_FEW_ROWS
+cdef int MAX_ROW_BY_ROW = FEW_ROWS
 
 
 @cython.final
 cdef class Predictor:
-    """`plain_width` is the width of a float matrix that needs no encoding, or -1."""
+    """`make_sieve` is called for the first few rows that come, and may return None."""
 
     cdef Arena arena
     cdef Walker walker
+    cdef PlainMatrix plain
+    cdef Sieve sieve
+    cdef object make_sieve
     cdef const double* values
     cdef const double* baseline
-    cdef int n_scores, plain_width
+    cdef int n_scores
 
-    def __cinit__(self, Walker walker, values, baseline, int plain_width):
-        self.arena, self.walker = Arena(), walker
+    def __cinit__(self, Walker walker, values, baseline, PlainMatrix plain, make_sieve):
+        self.arena, self.walker, self.plain, self.make_sieve = Arena(), walker, plain, make_sieve
         self.values = <const double*>self.arena.hold(values, np.float64)
         self.baseline = <const double*>self.arena.hold(baseline, np.float64)
-        self.n_scores, self.plain_width = len(baseline), plain_width
+        self.n_scores = len(baseline)
 
-    def predict_few(self, X, Output output):
+    def predict_few(self, X, int output):
         """The result for a few rows of a plain float matrix; None for any other input."""
-        if type(X) is not cnp.ndarray:
+        if not self.plain.accepts(X):
             return None
-        cdef cnp.ndarray matrix = <cnp.ndarray>X
-        cdef int dtype = cnp.PyArray_TYPE(matrix)
-        if not (
-            matrix.ndim == 2
-            and matrix.shape[1] == self.plain_width
-            and 0 < matrix.shape[0] <= MAX_FEW_ROWS
-            and (dtype == cnp.NPY_FLOAT64 or dtype == cnp.NPY_FLOAT32)
-            and cnp.PyArray_ISBEHAVED_RO(matrix)
-        ):
-            return None
-
-        result = new_result(output, matrix.shape[0], self.n_scores)
-        cdef Py_ssize_t row, used, n_used = self.walker.n_used, stride = matrix.strides[1]
-        cdef const int* features = self.walker.features
-        cdef const char* cells
-        cdef const char* cell
-        cdef uint64_t* keys = <uint64_t*>PyMem_Malloc(8 * (self.walker.n_keys + self.n_scores))
-        if keys == NULL:
+        if self.make_sieve is not None:
+            self.sieve, self.make_sieve = self.make_sieve(), None
+        cdef Py_ssize_t row, used, n_rows = (<cnp.ndarray>X).shape[0], n_used = self.walker.n_used
+        result = new_result(<Output>output, n_rows, self.n_scores)
+        cdef size_t n_items = self.n_scores + n_used + self.walker.n_keys
+        cdef double* scores = <double*>PyMem_Malloc(8 * n_items)
+        if scores == NULL:
             raise MemoryError
-        cdef double* scores = <double*>(keys + self.walker.n_keys)
-        for row in range(matrix.shape[0]):
-            cells = cnp.PyArray_BYTES(matrix) + row * matrix.strides[0]
-            keys[0] = 0
-            for used in range(n_used):
-                cell = cells + features[used] * stride
-                if dtype == cnp.NPY_FLOAT64:
-                    encode_number(used, (<const double*>cell)[0], keys)
-                else:
-                    encode_number(used, (<const float*>cell)[0], keys)
-            self.score_row(keys, scores, 1)
-            write_result(output, scores, 1, self.n_scores, 1, cnp.PyArray_DATA(result), row)
-        PyMem_Free(keys)
+        cdef double* values = scores + self.n_scores
+        cdef uint64_t* keys = <uint64_t*>(values + n_used)
+        keys[0] = 0
+        for row in range(n_rows):
+            memcpy(scores, self.baseline, self.n_scores * sizeof(double))
+            if self.sieve is not None:
+                self.plain.read(X, row, self.sieve.features, n_used, values)
+                self.sieve.add_trees(values, scores, self.n_scores)
+            else:
+                self.plain.read(X, row, self.walker.features, n_used, values)
+                for used in range(n_used):
+                    self.walker.encode(used, values + used, 1, keys)
+                self.walk_row(keys, scores, 1)
+            write_result(<Output>output, scores, 1, self.n_scores, 1, cnp.PyArray_DATA(result), row)
+        PyMem_Free(scores)
         return result
 
     def predict(self, Team team, Columns table, Replayer replayer, Output output):
@@ -92,14 +89,12 @@ cdef class Predictor:
         Batch(self, table, None, Output.RAW, result).run(team, True)
         return result
 
-    cdef void score_row(
+    cdef void walk_row(
         self, const uint64_t* keys, double* scores, Py_ssize_t stride
     ) noexcept nogil:
         cdef uint32_t[MAX_LANES] cursors
         cdef Py_ssize_t k, lane, count, first = 0, n_scores = self.n_scores
         cdef double score
-        for k in range(n_scores):
-            scores[k * stride] = self.baseline[k]
         while first < self.walker.n_trees:
             count = min(<Py_ssize_t>MAX_LANES, self.walker.n_trees - first)
             memcpy(cursors, self.walker.roots + first, count * sizeof(uint32_t))
@@ -174,9 +169,9 @@ cdef class Batch:
         for used in range(self.walker.n_used):
             read_run(&self.table.at[self.walker.features[used]], start, count, values)
             self.walker.encode(used, values, count, keys)
-        if count <= MAX_FEW_ROWS and not self.wants_leaves:
+        if count <= MAX_ROW_BY_ROW and not self.wants_leaves:
             for i in range(count):
-                self.predictor.score_row(keys + i * n_keys, scores + i, self.block_rows)
+                self.predictor.walk_row(keys + i * n_keys, scores + i, self.block_rows)
             return
         for tree in range(n_trees):
             for i in range(count):

@@ -21,9 +21,8 @@ from ensembles._kernels.arithmetic cimport bits_of_float, divide_up, random_belo
 cdef int64_t MAX_EXACT_ROWS = 4096  # up to here the split search outweighs the histograms
 cdef int64_t SAMPLE_ROWS = 2048
 cdef int64_t ROWS_PER_OUTLIER = 128  # an outlier costs about as much as five other rows
-# The median gradient is 16 to 32 steps: rounding adds under 0.1% to its variance. Hessians only
-# scale a gain, and need fewer.
-cdef int[2] MEDIAN_BITS = [5, 4]
+# The median gradient or hessian is 8 to 16 steps, so rounding adds about 0.1% to their variance.
+cdef int MEDIAN_BITS = 4
 cdef int RANGE_BITS = 9  # MAX_STEPS + 1
 cdef double HEADROOM = 1.004  # more than (MAX_STEPS + 1) / MAX_STEPS
 cdef int MIN_EXPONENT = 40  # keeps the reciprocal of a step within float32
@@ -158,7 +157,7 @@ def coarse_steps(const int64_t[:, ::1] sample):
     steps = []
     for side in range(2):
         exponent = max(
-            exponent_with(sample[side], SAMPLE_ROWS // 2) - MEDIAN_BITS[side],
+            exponent_with(sample[side], SAMPLE_ROWS // 2) - MEDIAN_BITS,
             exponent_with(sample[side], SAMPLE_ROWS // ROWS_PER_OUTLIER) - RANGE_BITS,
         )
         steps.append(ldexp(1, exponent))

@@ -183,7 +183,7 @@ cdef int add_packed(
 
     Cells are loaded four at a time, since loads in flight are what limits this loop.
     """
-    cdef Py_ssize_t i, k, row, n_full = sizeof(Row) // 4 - 1, n_last = width - 4 * n_full
+    cdef Py_ssize_t i, j, k, row, n_full = sizeof(Row) // 4 - 1, n_last = width - 4 * n_full
     cdef Py_ssize_t stride = 8 if sizeof(Row) == 28 else sizeof(Row) // 4
     cdef const uint32_t* start = <const uint32_t*>all_cells
     cdef uint64_t value
@@ -196,7 +196,11 @@ cdef int add_packed(
             return i
         value = packed_of(words[row])
         for k in range(n_full):
-            add_four(start[row * stride + k], 4, value, packed + 4 * k * BYTE_CELLS)
+            if sizeof(Row) <= 16:
+                for j in range(4):
+                    (packed + (4 * k + j) * BYTE_CELLS)[(<const uint8_t*>(start + row * stride))[4 * k + j]] += value
+            else:
+                add_four(start[row * stride + k], 4, value, packed + 4 * k * BYTE_CELLS)
         add_four(start[row * stride + n_full], n_last, value, packed + 4 * n_full * BYTE_CELLS)
     return n_rows
 

@@ -1,7 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ensembles._kernels.arena cimport Arena
-from ensembles._kernels.arithmetic cimport bits_of
 
 cdef enum:
     MAX_LANES = 256
@@ -30,14 +29,3 @@ cdef class Walker:
         self, uint32_t* cursors, int count, const uint64_t* keys, Py_ssize_t key_stride
     ) noexcept nogil
     cdef bint is_listed(self, uint64_t set_number, int64_t level) noexcept nogil
-
-
-cdef inline void encode_number(int used, double value, uint64_t* keys) noexcept nogil:
-    """Write a row's keys for the feature that is number `used` among those in use."""
-    keys[2 * used + 1] = key_of(value)
-    keys[2 * used + 2] = key_of(value) + 1
-
-
-cdef inline uint64_t key_of(double value) noexcept nogil:
-    cdef uint64_t bits = bits_of(value + 0.0)  # -0.0 becomes 0.0
-    return bits ^ (-(bits >> 63) | 1ULL << 63) | -<uint64_t>(value != value)

@@ -13,6 +13,7 @@ from libc.stdint cimport uint8_t
 
 import numpy as np
 
+from ensembles._kernels.arithmetic cimport bits_of
 from ensembles._kernels.intrinsics cimport keep_scalar, rarely
 
 cdef int MAX_MASK_LEVELS = 63  # the lowest bit stands for missing
@@ -49,7 +50,7 @@ cdef class Walker:
         cdef Py_ssize_t i
         for i in range(count):
             if place < self.first_mask:
-                encode_number(used, values[i], keys)
+                keys[place], keys[place + 1] = key_of(values[i]), key_of(values[i]) + 1
             elif place < self.first_list:
                 keys[place] = keys[place + 1] = 1ULL << <int>values[i] + 1
             else:
@@ -123,6 +124,11 @@ cdef inline void step(
         out[i] = node.left + goes_right
 
 
+cdef inline uint64_t key_of(double value) noexcept nogil:
+    cdef uint64_t bits = bits_of(value + 0.0)  # -0.0 becomes 0.0
+    return bits ^ (-(bits >> 63) | 1ULL << 63) | -<uint64_t>(value != value)
+
+
 cdef fill_nodes(Walker walker, trees, const uint32_t[::1] places):
     """A tree's root comes first, then the two children of each split."""
     cdef const int64_t[::1] split_start = trees.split_start
@@ -156,6 +162,7 @@ cdef uint64_t test_of(Walker walker, uint32_t place, double threshold) noexcept:
         return key_of(threshold) + missing_left
     if place >= walker.first_list:
         return <uint64_t>threshold
-    for entry in range(walker.set_start[<size_t>threshold], walker.set_start[<size_t>threshold + 1]):
+    cdef const int64_t* bounds = walker.set_start + <size_t>threshold
+    for entry in range(bounds[0], bounds[1]):
         mask |= 2ULL << walker.set_levels[entry]
     return mask if missing_left else ~mask

@@ -46,7 +46,7 @@ class HistogramGrower:
         self._growth = growth = _growth(settings, self._binning, train, units)
 
         bins = self._binning.apply(team, rows)
-        layout = Layout(growth.n_bins - ~bins.has_missing)
+        layout = Layout(growth.n_bins, bins.has_missing)
         partition = Partition(team, bins, growth.max_leaves)
         self._rounded = Rounded(team, len(rows), loss.n_scores)
         self._leaves = Leaves(partition, rows.weights, rows.weight_step)
@@ -121,7 +121,7 @@ def _growth(settings: TreeSettings, binning: Binning, train: Scores, units: Unit
         max_depth=max_depth,
         min_rows=min(settings.min_rows, n_rows),
         min_hessian=MIN_HESSIAN,
-        l2=settings.l2 / (train.rows.typical_weight * units.hessian),
+        l2=settings.l2 / train.rows.typical_weight / units.hessian,
         max_step=train.loss.max_step,
         level_smoothing=LEVEL_SMOOTHING,
     )

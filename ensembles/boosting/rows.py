@@ -11,6 +11,8 @@ from ensembles._kernels.exact_sum import exact_sum
 from ensembles.data import Table
 
 
+MAX_RELATIVE_WEIGHT = 2.0**40  # keeps gradients within float32, however fast weights decay
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -49,7 +51,8 @@ class Rows:
         """The same rows with a typical weight of one."""
         if self.weights is None:
             return self
-        typical = float(np.median(self.weights[self.sample(1001)]))
+        median = np.quantile(self.weights[self.sample(1001)], 0.5, method="higher")
+        typical = max(float(median), float(self.weights.max()) / MAX_RELATIVE_WEIGHT)
         weights = None if (self.weights == typical).all() else self.weights / typical
         return Rows(self.table, self.numbers, self.targets, weights, self.typical_weight * typical)
 

@@ -88,6 +88,16 @@ class Schema:
         """Whether a float matrix of the right width needs neither encoding nor a warning."""
         return self.names is None and self._is_all_numbers
 
+    @property
+    def plain_levels(self) -> tuple[Any, ...] | None:
+        """`levels`, if a kernel may match a float matrix's values against them itself."""
+        is_plain = self.names is None and all(
+            column.kind in (NUMBERS, EMPTY)
+            and all(abs(float(level)) < 2**53 for level in column.levels or ())
+            for column in self.columns
+        )
+        return self.levels if is_plain else None
+
     @cached_property
     def _is_all_numbers(self) -> bool:
         return all(c.levels is None and c.kind in (NUMBERS, EMPTY) for c in self.columns)

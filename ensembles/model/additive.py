@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ensembles._kernels.columns import Columns
 from ensembles._kernels.outputs import Output, from_scores
-from ensembles._kernels.predict import FEW_ROWS, Predictor
+from ensembles._kernels.plain import FEW_ROWS, PlainMatrix
+from ensembles._kernels.predict import Predictor
 from ensembles._kernels.replay import Replayer
 from ensembles._kernels.walk import Walker
 from ensembles.data import Schema, Table
 from ensembles.model.planes import plan_planes
+from ensembles.model.sieve import make_sieve
 from ensembles.model.trees import Trees
 from ensembles.threads import thread_team
 
@@ -39,10 +41,11 @@ class AdditiveModel:
 
     @cached_property
     def predictor(self) -> Predictor:
-        schema = self.schema
-        walker = Walker(self.trees, schema.is_categorical, schema.n_levels)
-        plain_width = schema.n_features if schema.is_plain else -1
-        return Predictor(walker, self.trees.value, self.baseline, plain_width)
+        parts = self.trees, self.schema.is_categorical, self.schema.n_levels
+        plain = PlainMatrix(self.schema.plain_levels)
+        return Predictor(
+            Walker(*parts), self.trees.value, self.baseline, plain, partial(make_sieve, *parts)
+        )
 
     @cached_property
     def _replayer(self) -> Replayer | None:

@@ -1,0 +1,19 @@
+cimport numpy as cnp
+
+from ensembles._kernels.arena cimport Arena
+
+
+cdef struct Levels:
+    const double* values  # ascending; NULL for a numeric feature
+    int count
+
+
+cdef class PlainMatrix:
+    cdef Arena arena
+    cdef int width
+    cdef Levels* levels
+
+    cdef bint accepts(self, X) noexcept
+    cdef void read(
+        self, cnp.ndarray X, Py_ssize_t row, const int* features, int count, double* out
+    ) noexcept
