@@ -11,11 +11,21 @@ from libc.stdint cimport int64_t, uint64_t
 import numpy as np
 
 from ensembles._kernels.arithmetic cimport divide_up
-from ensembles._kernels.intrinsics cimport lowest_set_bit, prefetch
+from ensembles._kernels.intrinsics cimport (
+    BYTE_LANES,
+    Bytes,
+    bytes_and,
+    bytes_load,
+    bytes_repeat,
+    bytes_store,
+    lowest_set_bit,
+)
 from ensembles._kernels.locate cimport locate_one, make_locator
 
 cdef enum:
-    GROUP = 32  # trees whose words stay in registers; `width` is a multiple
+    N_VECTORS = 4
+    LANES = BYTE_LANES >> 2
+    GROUP = N_VECTORS * LANES  # trees whose words stay in registers; `width` is a multiple
 
 MAX_FEATURES = MAX_MESHES
 
@@ -43,6 +53,7 @@ cdef class Sieve:
         """`row` has a value for each mesh."""
         cdef (const uint32_t*)[MAX_MESHES] masks
         cdef const Mesh* mesh
+        cdef Bytes[N_VECTORS] words
         cdef uint32_t[GROUP] alive
         cdef Py_ssize_t index, entry, k, output = 0, first = 0, width = self.width
         cdef double score = scores[0], value
@@ -54,15 +65,15 @@ cdef class Sieve:
                 entry = locate_one(&mesh.locator, row[index])
                 entry = entry if row[index] == row[index] else mesh.missing_entry
             masks[index] = mesh.masks + entry * width
-            for k in range(width // 16):
-                prefetch(masks[index] + 16 * k)
 
         while first < self.n_trees:
-            for k in range(GROUP):
-                alive[k] = 0xFFFFFFFFU
+            for k in range(N_VECTORS):
+                words[k] = bytes_repeat(0xFFFFFFFFU)
             for index in range(self.n_meshes):
-                for k in range(GROUP):
-                    alive[k] &= masks[index][first + k]
+                for k in range(N_VECTORS):
+                    words[k] = bytes_and(words[k], bytes_load(masks[index] + first + k * LANES))
+            for k in range(N_VECTORS):
+                bytes_store(&alive[k * LANES], words[k])
             for k in range(min(<Py_ssize_t>GROUP, self.n_trees - first)):
                 value = self.values[32 * (first + k) + lowest_set_bit(alive[k])]
                 if n_scores == 1:
