@@ -42,7 +42,7 @@ demo: $(VENV)/compiled
 
 test: $(VENV)/dev $(VENV)/compiled
 	$(BIN)/python -m pytest -q
-	$(if $(wildcard tests/kernels),ENSEMBLES_KERNELS=baseline $(BIN)/python -m pytest -q tests/kernels)
+	ENSEMBLES_KERNELS=baseline $(BIN)/python -m pytest -q tests/kernels
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

@@ -45,13 +45,15 @@ cdef class Shard(HistogramSource):
 
     def __cinit__(self, Team team, Panels panels, Partition partition, Rounded rounded):
         cdef int slot, n_slots = panels.layout.n_slots
+        cdef int64_t size = 0
         self.arena, self.team, self.layout = Arena(), team, panels.layout
         self.partition, self.rounded = partition, rounded
         self.tallies = Tallies(team.size, panels, rounded)
         self.root_starts = <int64_t*>self.arena.zeros(n_slots + 1, sizeof(int64_t))
         for slot in range(n_slots):
-            self.root_starts[slot + 1] = self.root_starts[slot] + 3 * self.layout.slots[slot].n_cells
-        self.roots = <double*>self.arena.zeros(rounded.n_outputs * self.root_starts[n_slots], 8)
+            size += 3 * <int64_t>self.layout.slots[slot].n_cells
+            self.root_starts[slot + 1] = size
+        self.roots = <double*>self.arena.zeros(rounded.n_outputs * size, 8)
         self.unwanted_counts = <double*>self.arena.zeros(team.size * self.layout.most_cells, 8)
 
     cdef int begin_tree(self) except -1 nogil:

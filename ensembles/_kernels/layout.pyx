@@ -31,6 +31,13 @@ cdef class Layout:
             self.most_cells = max(self.most_cells, slot.n_cells)
             slot += 1
 
+    def members(self, int slot):
+        """The (feature, n_bins, stride) of each feature in a slot."""
+        return [
+            (member.feature, member.n_bins, member.stride)
+            for member in self.slots[slot].members[:self.slots[slot].n_members]
+        ]
+
 
 cdef list group_features(n_bins_used):
     """Best fit, from the feature with most bins down."""

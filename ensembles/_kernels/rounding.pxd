@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from ensembles._kernels.arena cimport Arena
-from ensembles._kernels.arithmetic cimport round_with
+from ensembles._kernels.arithmetic cimport bits_of_float, round_with
 from ensembles._kernels.team cimport Team
 
 # A packed sum has, from its lowest bit: a count (15 bits), hessians (24) and gradients (25).
@@ -65,3 +65,8 @@ cdef inline Pair unpack(uint64_t packed, Pair step, double* count) noexcept nogi
 
 cdef inline Pair round_finely(const float* pair, Pair rounder) noexcept nogil:
     return Pair(round_with(pair[0], rounder.gradient), round_with(pair[1], rounder.hessian))
+
+
+cdef inline int exponent_of(float value) noexcept nogil:
+    """The biased exponent e, so that |value| < 2^(e - 126)."""
+    return bits_of_float(value) >> 23 & 255

@@ -8,24 +8,17 @@ other rows nothing. In a small table every row counts as an outlier.
 
 A row is rounded up or down at random, by a fraction that is its own for the whole fit. Its word
 therefore seldom changes from one round to the next, and the root's histogram needs only the
-changes. Steps are chosen from counts of float32 exponents, which add up across shards.
+changes. `steps` chooses the grids, from a sample and from counts that add up across shards.
 """
 
-from libc.math cimport frexp, ldexp
 from libc.string cimport memset
 
 import numpy as np
 
-from ensembles._kernels.arithmetic cimport bits_of_float, divide_up, random_below, rounder_for
+from ensembles._kernels.arithmetic cimport divide_up, random_below, rounder_for
 
 cdef int64_t MAX_EXACT_ROWS = 4096  # up to here the split search outweighs the histograms
 cdef int64_t SAMPLE_ROWS = 2048
-cdef int64_t ROWS_PER_OUTLIER = 128  # an outlier costs about as much as five other rows
-# The median gradient or hessian is 8 to 16 steps, so rounding adds about 0.1% to their variance.
-cdef int MEDIAN_BITS = 4
-cdef int RANGE_BITS = 9  # MAX_STEPS + 1
-cdef double HEADROOM = 1.004  # more than (MAX_STEPS + 1) / MAX_STEPS
-cdef int MIN_EXPONENT = 40  # keeps the reciprocal of a step within float32
 
 cdef enum:
     RUN = 1024
@@ -43,18 +36,17 @@ cdef class Rounded:
         self.marks = <uint8_t*>self.arena.zeros(n_rows + 8, 1)
         self.last_steps = <Pair*>self.arena.zeros(n_outputs, sizeof(Pair))
 
-    def sample_exponents(self, const float[:, ::1] gradients, int output, int64_t n_table_rows):
-        """Take new `gradients`, and count the exponents in this shard's part of a fixed sample."""
-        cdef int64_t[:, ::1] counts = np.zeros((2, 256), np.int64)
-        cdef int64_t draw, row
+    def take(self, const float[:, ::1] gradients, int output, int64_t n_table_rows):
+        """Take new gradients, and return a fixed sample of the table's: zero for other shards."""
+        cdef int64_t draw, row, n_draws = SAMPLE_ROWS if n_table_rows > MAX_EXACT_ROWS else 0
+        cdef float[:, ::1] sample = np.zeros((n_draws, 2), np.float32)
         self.gradients, self.output = gradients, output
         self.words, self.from_zero = self.all_words + output * self.n_rows, False
-        for draw in range(SAMPLE_ROWS if n_table_rows > MAX_EXACT_ROWS else 0):
+        for draw in range(n_draws):
             row = random_below(0, draw, n_table_rows) - self.first_row
             if 0 <= row < self.n_rows:
-                counts[0, exponent_of(gradients[row, 0] * HEADROOM)] += 1
-                counts[1, exponent_of(gradients[row, 1] * HEADROOM)] += 1
-        return counts.base
+                sample[draw, 0], sample[draw, 1] = gradients[row, 0], gradients[row, 1]
+        return sample.base
 
     def round_coarsely(self, steps):
         """Round to `steps` (none if they are zero), and count the exponents of the outliers."""
@@ -78,7 +70,9 @@ cdef class Rounded:
         cdef bint has_outliers = True
         cdef Py_ssize_t i
         if self.coarse_step.gradient > 0:
-            has_outliers = round_run(pairs, count, self.coarse_step, self.first_row + start, rounded)
+            has_outliers = round_run(
+                pairs, count, self.coarse_step, self.first_row + start, rounded
+            )
             if self.from_zero:
                 memset(words, 0, count * sizeof(uint32_t))
             replace_words(
@@ -135,45 +129,3 @@ cdef inline uint32_t scramble(uint32_t bits) noexcept nogil:
     bits *= 0x9E3779B1U
     bits = (bits ^ bits >> 15) * 0x85EBCA77U
     return bits ^ bits >> 13
-
-
-cdef inline int exponent_of(float value) noexcept nogil:
-    """The biased exponent e, so that |value| < 2^(e - 126)."""
-    return bits_of_float(value) >> 23 & 255
-
-
-cdef int exponent_with(const int64_t[::1] counts, int64_t most_beyond) noexcept:
-    cdef int exponent = 255
-    cdef int64_t beyond = counts[255]
-    while exponent > MIN_EXPONENT and beyond <= most_beyond:
-        exponent -= 1
-        beyond += counts[exponent]
-    return exponent - 126
-
-
-def coarse_steps(const int64_t[:, ::1] sample):
-    """Steps that resolve the sample's median and reach nearly all of it; zeros if it is empty."""
-    cdef int side, exponent
-    steps = []
-    for side in range(2):
-        exponent = max(
-            exponent_with(sample[side], SAMPLE_ROWS // 2) - MEDIAN_BITS,
-            exponent_with(sample[side], SAMPLE_ROWS // ROWS_PER_OUTLIER) - RANGE_BITS,
-        )
-        steps.append(ldexp(1, exponent))
-    return steps if sample.base.any() else [0.0, 0.0]
-
-
-def fine_steps(coarse, const int64_t[:, ::1] outliers, int64_t n_table_rows):
-    """The smallest steps at which no sum over the table's rows exceeds 2^50 steps."""
-    cdef int exponent, side
-    cdef double bound
-    steps = []
-    for side in range(2):
-        bound = <double>n_table_rows * MAX_STEPS * <double>coarse[side]
-        for exponent in range(256):
-            if outliers[side, exponent]:
-                bound += ldexp(outliers[side, exponent], exponent - 126)
-        frexp(bound, &exponent)
-        steps.append(ldexp(1, exponent - 50))
-    return steps

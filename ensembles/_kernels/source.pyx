@@ -4,8 +4,25 @@ The grower never sees a row. It asks for a leaf's histogram, is given the sums, 
 splits. The sums are exact, so a source may add them up from any number of shards, in any order.
 """
 
+import numpy as np
+
+from ensembles._kernels.layout cimport Layout
+from ensembles._kernels.split cimport cells_in
+
 
 cdef class HistogramSource:
+    def root_histogram(self, Layout layout, int64_t n_rows):
+        """Begin a tree, and return each slot's gradients, hessians and counts as (3, n_cells)."""
+        cdef double[:, ::1] cells
+        self.begin_tree()
+        self.request(0, n_rows)
+        slots = []
+        for slot in range(layout.n_slots):
+            cells = np.zeros((3, layout.slots[slot].n_cells))
+            self.collect(slot, cells_in(&cells[0, 0], cells.shape[1]))
+            slots.append(cells.base)
+        return slots
+
     cdef int begin_tree(self) except -1 nogil:
         """Put all rows in leaf 0."""
         with gil:

@@ -34,5 +34,6 @@ cdef class Tallies:
     cdef void make_room(self, const Panel* panel, Tally* tally) noexcept nogil
     cdef void add_outlier(self, const Panel* panel, Tally* tally, size_t row) noexcept nogil
     cdef void add_wide(
-        self, const Panel* panel, Tally* tally, const uint32_t* words, const uint32_t* rows, int n_rows
+        self, const Panel* panel, Tally* tally, const uint32_t* words, const uint32_t* rows,
+        int n_rows,
     ) noexcept nogil

@@ -6,7 +6,7 @@ the doubles. `collect` adds up all workers' cells and leaves them zero.
 """
 
 from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ensembles._kernels.intrinsics cimport prefetch, rarely
 from ensembles._kernels.rounding cimport (
@@ -120,7 +120,8 @@ cdef class Tallies:
         tally.has_exact = True
 
     cdef void add_wide(
-        self, const Panel* panel, Tally* tally, const uint32_t* words, const uint32_t* rows, int n_rows
+        self, const Panel* panel, Tally* tally, const uint32_t* words, const uint32_t* rows,
+        int n_rows,
     ) noexcept nogil:
         cdef int feature = self.panels.layout.slots[panel.first_slot].members.feature
         cdef const uint32_t* bins = self.panels.bins.columns[feature].wide
@@ -183,7 +184,7 @@ cdef int add_packed(
 
     Cells are loaded four at a time, since loads in flight are what limits this loop.
     """
-    cdef Py_ssize_t i, j, k, row, n_full = sizeof(Row) // 4 - 1, n_last = width - 4 * n_full
+    cdef Py_ssize_t i, k, row, n_full = sizeof(Row) // 4 - 1, n_last = width - 4 * n_full
     cdef Py_ssize_t stride = 8 if sizeof(Row) == 28 else sizeof(Row) // 4
     cdef const uint32_t* start = <const uint32_t*>all_cells
     cdef uint64_t value
@@ -196,16 +197,14 @@ cdef int add_packed(
             return i
         value = packed_of(words[row])
         for k in range(n_full):
-            if sizeof(Row) <= 16:
-                for j in range(4):
-                    (packed + (4 * k + j) * BYTE_CELLS)[(<const uint8_t*>(start + row * stride))[4 * k + j]] += value
-            else:
-                add_four(start[row * stride + k], 4, value, packed + 4 * k * BYTE_CELLS)
+            add_four(start[row * stride + k], 4, value, packed + 4 * k * BYTE_CELLS)
         add_four(start[row * stride + n_full], n_last, value, packed + 4 * n_full * BYTE_CELLS)
     return n_rows
 
 
-cdef inline void add_four(uint64_t cells, int count, uint64_t value, uint64_t* packed) noexcept nogil:
+cdef inline void add_four(
+    uint64_t cells, int count, uint64_t value, uint64_t* packed
+) noexcept nogil:
     packed[cells & 255] += value
     if count > 1:
         (packed + BYTE_CELLS)[cells >> 8 & 255] += value

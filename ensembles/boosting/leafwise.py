@@ -11,7 +11,8 @@ from ensembles._kernels.leaves import Leaves
 from ensembles._kernels.panels import Panels
 from ensembles._kernels.partition import Partition
 from ensembles._kernels.quantiles import LeafQuantiles
-from ensembles._kernels.rounding import Rounded, coarse_steps, fine_steps
+from ensembles._kernels.rounding import Rounded
+from ensembles._kernels.steps import coarse_steps, fine_steps
 from ensembles._kernels.team import Team
 from ensembles._kernels.values import finish_tree
 from ensembles.boosting.binning import Binning, GrownTree
@@ -66,7 +67,7 @@ class HistogramGrower:
 
     def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
         """Fit tree `number` of the model to `gradients`, and add it to score `output`."""
-        round_gradients([self._rounded], [gradients], output)
+        round_gradients([self._rounded], [gradients], output, self._train.loss.kind)
         splits, routes = self._kernel.grow(self._settings.seed, number)
         sums = self._leaves.sums(self._rounded)
         l2, unit = self._growth.l2, self._units.gradient / self._units.hessian
@@ -88,14 +89,15 @@ class HistogramGrower:
         return self._binning.to_trees(self._grown)
 
 
-def round_gradients(shards: list[Rounded], gradients: list[np.ndarray], output: int) -> None:
-    """Agree on the grids for one tree, from counts that add up over the shards of a table."""
+def round_gradients(
+    shards: list[Rounded], gradients: list[np.ndarray], output: int, kind: LossKind
+) -> tuple[list[float], list[float]]:
+    """Agree on one tree's coarse and fine steps, from figures that add up over a table's shards."""
     n_rows = sum(len(part) for part in gradients)
     samples = [
-        shard.sample_exponents(part, output, n_rows)
-        for shard, part in zip(shards, gradients, strict=True)
+        shard.take(part, output, n_rows) for shard, part in zip(shards, gradients, strict=True)
     ]
-    coarse = coarse_steps(np.add.reduce(samples))
+    coarse = coarse_steps(np.add.reduce(samples), kind == LossKind.SQUARED)
     while True:
         outliers = np.add.reduce([shard.round_coarsely(coarse) for shard in shards])
         fine = fine_steps(coarse, outliers, n_rows)
@@ -106,6 +108,7 @@ def round_gradients(shards: list[Rounded], gradients: list[np.ndarray], output: 
         coarse = widened
     for shard in shards:
         shard.set_fine_steps(fine)
+    return coarse, fine
 
 
 def _growth(settings: TreeSettings, binning: Binning, train: Scores, units: Units) -> Growth:

@@ -10,7 +10,6 @@ from sklearn.model_selection import train_test_split
 from ensembles._kernels.exact_sum import exact_sum
 from ensembles.data import Table
 
-
 MAX_RELATIVE_WEIGHT = 2.0**40  # keeps gradients within float32, however fast weights decay
 
 

@@ -127,5 +127,4 @@ def test_one_wild_target_spares_the_other_rows(n_rows):
     ours, theirs = (
         np.median(abs(each.fit(X, y).predict(X) - y)) for each in [model, original(model)]
     )
-    # Rounded gradients show little but the shifted first score until that has worn off.
-    assert ours < (1.01 if n_rows <= 4_096 else 1.15) * theirs
+    assert ours < 1.02 * theirs

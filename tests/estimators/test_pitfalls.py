@@ -58,8 +58,6 @@ def test_an_unseen_category_is_missing(model, n_rows):
 @pytest.mark.parametrize("n_levels", [254, 255, 256, 257, 600])
 @pytest.mark.parametrize("has_missing", [False, True])
 def test_any_number_of_levels(model, n_levels, has_missing):
-    if n_levels == 256 and not has_missing:
-        pytest.xfail("A column of 257 bins that uses 256 is read as bytes, which crashes.")
     codes = np.arange(15 * n_levels) % n_levels
     X = np.where(has_missing & (codes == 0), np.nan, codes)[:, None]
     assert_learns(model.set_params(categorical_features=[0]), X, codes % 3 == 0)
@@ -236,7 +234,6 @@ def test_weights_of_any_scale(model, n_rows, first, others):
 
 @each_estimator
 @each_size
-@pytest.mark.xfail(reason="Gradients saturate where the median weight is tiny.", strict=False)
 def test_weights_that_decay_to_nearly_nothing(model, n_rows):
     X = cycle(range(4), n_rows)[:, None]
     assert_learns(model, X, X[:, 0] % 2, np.geomspace(1, 1e-90, n_rows))

@@ -1,0 +1,6 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+def coarse_steps(sample: np.ndarray, are_residuals: bool) -> list[float]: ...
+def fine_steps(coarse: Sequence[float], outliers: np.ndarray, n_table_rows: int) -> list[float]: ...

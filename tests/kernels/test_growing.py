@@ -1,0 +1,149 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from kernels import reference
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ensembles._kernels.binning import Bins
+from ensembles._kernels.columns import Columns
+from ensembles._kernels.features import FeatureChoice
+from ensembles._kernels.gradients import LossKind
+from ensembles._kernels.histogram import Shard
+from ensembles._kernels.layout import Layout
+from ensembles._kernels.leafwise import LeafwiseGrower
+from ensembles._kernels.leaves import Leaves
+from ensembles._kernels.panels import Panels
+from ensembles._kernels.partition import Partition
+from ensembles._kernels.quantiles import LeafQuantiles
+from ensembles._kernels.rounding import Rounded
+from ensembles._kernels.values import finish_tree
+from ensembles.boosting.leafwise import round_gradients
+from ensembles.boosting.settings import Growth
+
+N_BINS = np.array([256, 40, 3, 3, 9, 100, 300], np.intc)
+IS_CATEGORICAL = np.array([False, False, False, False, True, True, True])
+
+
+class Rows:
+    """One shard, whose features' bins are given."""
+
+    def __init__(self, team, codes, n_bins, max_leaves=2, first_row=0, layout=None):
+        identities = [np.append(size - 1, np.arange(size)).astype(np.uint32) for size in n_bins]
+        self.bins = Bins(team, Columns(codes), None, identities, n_bins)
+        self.layout = layout or Layout(n_bins, self.bins.has_missing)
+        self.partition = Partition(team, self.bins, max_leaves)
+        self.rounded = Rounded(team, codes.shape[1], 2, first_row)
+        self.shard = Shard(team, Panels(team, self.bins, self.layout), self.partition, self.rounded)
+
+    def root(self):
+        return self.shard.root_histogram(self.layout, self.bins.n_rows)
+
+
+def random_codes(random, n_bins, n_rows):
+    """Every other feature has missing values."""
+    return np.array([random.integers(0, size - i % 2, n_rows) for i, size in enumerate(n_bins)])
+
+
+def random_gradients(random, codes):
+    n_rows = codes.shape[1]
+    effects = sum(np.sin(column / (1 + column.max() / 5)) for column in codes)
+    pairs = np.column_stack([effects + random.normal(size=n_rows), random.uniform(0.2, 1, n_rows)])
+    pairs[random.integers(0, n_rows, 5)] *= 300
+    return pairs.astype(np.float32)
+
+
+@pytest.mark.parametrize("n_rows", [100, 40_000])
+@pytest.mark.parametrize("n_bins", [N_BINS, *([200] * width for width in (1, 10, 19, 28, 45, 64))])
+def test_root_histograms_follow_changing_gradients(team, n_rows, n_bins):
+    random, n_bins = np.random.default_rng(0), np.array(n_bins, np.intc)
+    codes = random_codes(random, n_bins, n_rows)
+    rows, gradients = Rows(team, codes, n_bins), random_gradients(random, codes[:3])
+    # Small changes keep the steps; the others change them, or make a vast outlier come and go.
+    for output, scale, first in [(0, 1, 1), (1, 9, 1), (0, 0.99, 1e4), (0, 1, 1), (1, 9, 1e25)]:
+        pairs = gradients * np.float32(scale)
+        pairs[0] = first
+        steps = round_gradients([rows.rounded], [pairs], output, LossKind.LOGISTIC)
+        expected = reference.rounded(pairs, *steps)[0]
+        for slot, cells in enumerate(rows.root()):
+            column = sum(codes[i] * stride for i, _, stride in rows.layout.members(slot))
+            assert_array_equal(cells, reference.histogram(column, expected, cells.shape[1]))
+
+
+def test_the_fullest_cell_does_not_overflow(team):
+    codes = np.array([[1] + [0] * 49_999])
+    rows = Rows(team, codes, np.array([3], np.intc))
+    for sign in [1, -1, 1]:
+        pairs = np.tile(np.float32([sign * 511, 511]), (50_000, 1))
+        rows.rounded.take(pairs, 0, 50_000)
+        assert not rows.rounded.round_coarsely([1.0, 1.0]).any()
+        assert_array_equal(rows.root()[0], np.outer([sign * 511, 511, 1], [49_999, 1]))
+
+
+@pytest.mark.parametrize("kind", [LossKind.SQUARED, LossKind.LOGISTIC])
+def test_shards_add_up_to_the_whole_table_exactly(team, kind):
+    random = np.random.default_rng(0)
+    codes = random_codes(random, N_BINS, 20_000)
+    whole, pairs = Rows(team, codes, N_BINS), random_gradients(random, codes)
+    round_gradients([whole.rounded], [pairs], 0, kind)
+    bounds = list(pairwise([0, 1, 7_777, 20_000]))
+    parts = [Rows(team, codes[:, a:b], N_BINS, first_row=a, layout=whole.layout) for a, b in bounds]
+    round_gradients([part.rounded for part in parts], [pairs[a:b] for a, b in bounds], 0, kind)
+    for total, *shares in zip(whole.root(), *(part.root() for part in parts), strict=True):
+        assert_array_equal(total, sum(shares))
+
+
+def test_rounding_is_unbiased_and_small(team):
+    random = np.random.default_rng(0)
+    pairs = np.float32([random.normal(0.3, 1, 50_000), random.random(50_000)]).T.copy()
+    steps = round_gradients([Rounded(team, 50_000, 1)], [pairs], 0, LossKind.LOGISTIC)
+    error = (reference.rounded(pairs, *steps)[0] - pairs) / pairs.std(axis=0)
+    assert (abs(error.mean(axis=0)) < 0.001).all()
+    assert (error.var(axis=0) < 0.01).all()
+
+
+@pytest.mark.parametrize("n_rows", [3_000, 20_000])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"l2": 30.0, "min_rows": 200},
+        {"max_depth": 3, "min_hessian": 150.0},
+        {"max_step": 2.5},
+        {"monotone": np.int8([1, -1, 1, 0, 0, 0, 0])},
+        {"pool_bytes": 0},
+    ],
+    ids=str,
+)
+def test_a_tree_equals_the_plain_growers(team, n_rows, changes):
+    random = np.random.default_rng(n_rows)
+    codes = random_codes(random, N_BINS, n_rows)
+    pairs, weights = random_gradients(random, codes), random.integers(1, 9, n_rows) / 4
+    defaults = {"max_leaves": 12, "max_depth": 99, "min_rows": 5, "min_hessian": 1e-3, "l2": 0.0}
+    defaults |= {"max_step": np.inf, "level_smoothing": 10.0, "monotone": np.zeros(7, np.int8)}
+    growth = Growth(n_rows, N_BINS, IS_CATEGORICAL, **defaults | changes)
+    rows = Rows(team, codes, N_BINS, growth.max_leaves)
+    steps = round_gradients([rows.rounded], [pairs], 0, LossKind.LOGISTIC)
+    coarsely, finely = reference.rounded(pairs, *steps)
+    gains, labels = reference.grow(codes, coarsely, growth)
+
+    grower = LeafwiseGrower(team, rows.shard, rows.layout, FeatureChoice(7, None, 0, 1), growth)
+    splits, routes = grower.grow(0, 0)
+    assert_allclose(splits["gain"], gains, rtol=1e-9)
+    leaves, n_leaves = Leaves(rows.partition, weights, 0.25), len(gains) + 1
+    sums = leaves.sums(rows.rounded)
+    assert_array_equal(sums[:, :3].T, reference.histogram(labels, finely, n_leaves))
+    assert_array_equal(sums[:, 3], np.bincount(labels, weights))
+
+    values = finish_tree(splits, routes, sums, growth.l2, growth)
+    if "monotone" not in changes:
+        assert_allclose(values, reference.step(sums.T, growth, -growth.max_step, growth.max_step))
+    follower = Partition(team, rows.bins, 1000)  # whose leaves are labelled by more than a byte
+    follower.follow(splits, routes)
+    for each in [leaves, Leaves(follower)]:
+        scores = np.ones(n_rows)
+        each.add_values(values, scores)
+        assert_array_equal(scores, 1 + values[labels])
+
+    medians = LeafQuantiles(follower, weights, None, 1, 0.5).compute(scores, sums[:, 2])
+    assert_allclose(medians, [np.median((weights - scores)[labels == i]) for i in range(n_leaves)])
