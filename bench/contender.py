@@ -66,4 +66,4 @@ class Family:
     settings: str
     size: int
     reference: str  # the contender that losses and memory are compared with
-    contenders: Mapping[str, type[Contender]]
+    contenders: Mapping[str, Callable[[Case, int], Contender]]

@@ -1,6 +1,10 @@
 """The families of estimators that can be benchmarked, one file of contenders each."""
 
-from bench import boosting
+from bench import boosting, forests
 from bench.contender import Family
 
-FAMILIES: dict[str, Family] = {"boosting": boosting.FAMILY}
+FAMILIES: dict[str, Family] = {
+    "boosting": boosting.FAMILY,
+    "forests": forests.RANDOM_FORESTS,
+    "extra-trees": forests.EXTRA_TREES,
+}

@@ -105,3 +105,8 @@ cdef inline int64_t random_below(uint64_t key, uint64_t counter, int64_t limit) 
 
 cdef inline int64_t divide_up(int64_t amount, int64_t size) noexcept nogil:
     return (amount + size - 1) // size
+
+
+cdef inline double unit_interval(uint64_t bits) noexcept nogil:
+    """Uniform on [0, 1), from the high 53 of some random bits."""
+    return <int64_t>(bits >> 11) * (1.0 / 9007199254740992.0)

@@ -1,7 +1,8 @@
 """Read a table's columns where they lie, a short run of values at a time, as doubles.
 
 A column is a native-endian, aligned array of any real type and stride. Categories are integer
-codes, negative where missing. This is the only kernel that knows about dtypes.
+codes, negative where missing. A sparse column is its entries and their rows, in ascending order.
+This is the only kernel that knows about dtypes.
 """
 
 cimport numpy as cnp
@@ -14,6 +15,7 @@ from libc.stdint cimport (
     uint32_t,
     uint64_t,
 )
+from libc.string cimport memset
 
 import numpy as np
 
@@ -48,16 +50,19 @@ cdef dict TYPE_NUMBERS = {
 
 
 cdef class Columns:
-    """`arrays` is a list of columns, or a matrix of shape (n_features, n_rows)."""
+    """`arrays` is a list of columns, or a dense or CSR matrix of shape (n_features, n_rows)."""
 
     def __cinit__(self, arrays):
         cdef int feature
         cdef Py_ssize_t step
         self.arrays = arrays
-        self.n_features = len(arrays)
-        self.n_rows = len(arrays[0])
+        is_sparse = hasattr(arrays, "indptr")
+        self.n_features, self.n_rows = arrays.shape if is_sparse else (len(arrays), len(arrays[0]))
         self.arena = Arena()
         self.at = <Column*>self.arena.zeros(self.n_features, sizeof(Column))
+        if is_sparse:
+            point_at_entries(self, arrays)
+            return
         if isinstance(arrays, np.ndarray):
             self.at[0] = column_of(arrays[0])
             step = arrays.strides[0]
@@ -78,23 +83,61 @@ cdef class Columns:
         return out.base
 
 
+cdef point_at_entries(Columns columns, matrix):
+    cdef const double* data = <const double*>columns.arena.hold(matrix.data, np.float64)
+    cdef const int64_t* rows = <const int64_t*>columns.arena.hold(matrix.indices, np.int64)
+    cdef const int64_t* starts = <const int64_t*>columns.arena.hold(matrix.indptr, np.int64)
+    cdef Py_ssize_t feature
+    for feature in range(columns.n_features):
+        columns.at[feature] = Column(
+            <const char*>(data + starts[feature]), sizeof(double), cnp.NPY_FLOAT64,
+            rows + starts[feature], starts[feature + 1] - starts[feature],
+        )
+
+
+cdef bint is_float_matrix(X, Py_ssize_t max_rows, Py_ssize_t width) noexcept:
+    """Whether `X` is a plain array of this size that can be read in place."""
+    if type(X) is not cnp.ndarray:
+        return False
+    cdef cnp.ndarray matrix = <cnp.ndarray>X
+    return (
+        matrix.ndim == 2
+        and matrix.shape[1] == width
+        and 0 < matrix.shape[0] <= max_rows
+        and cnp.PyArray_TYPE(matrix) in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32)
+        and cnp.PyArray_ISBEHAVED_RO(matrix)
+    )
+
+
 cdef Column column_of(array) except *:
     """The caller keeps `array` alive."""
     cdef cnp.ndarray checked = <cnp.ndarray?>array
     dtype = TYPE_NUMBERS.get((array.dtype.kind, array.itemsize))
     if dtype is None or checked.ndim != 1 or not cnp.PyArray_ISBEHAVED_RO(checked):
         raise TypeError(f"cannot read a {array.ndim}-dimensional column of {array.dtype} in place")
-    return Column(cnp.PyArray_BYTES(checked), checked.strides[0], dtype)
+    return Column(cnp.PyArray_BYTES(checked), checked.strides[0], dtype, NULL, 0)
 
 
 cdef void read_run(const Column* column, int64_t start, int count, double* out) noexcept nogil:
-    read(column, column.data + start * column.stride, NULL, count, out)
+    if column.entry_rows == NULL:
+        read(column, column.data + start * column.stride, NULL, count, out)
+        return
+    cdef int64_t entry = first_entry_from(column, start)
+    memset(out, 0, count * sizeof(double))
+    while entry < column.n_entries and column.entry_rows[entry] < start + count:
+        out[column.entry_rows[entry] - start] = (<const double*>column.data)[entry]
+        entry += 1
 
 
 cdef void read_rows(
     const Column* column, const int64_t* rows, int count, double* out
 ) noexcept nogil:
-    read(column, column.data, rows, count, out)
+    cdef int i
+    if column.entry_rows == NULL:
+        read(column, column.data, rows, count, out)
+    else:
+        for i in range(count):
+            read_run(column, rows[i], 1, out + i)
 
 
 cdef void read(

@@ -63,4 +63,16 @@ static inline Bytes bytes_xor(Bytes a, Bytes b) { return a ^ b; }
 static inline Bytes bytes_equal(Bytes a, Bytes b) { return (Bytes)(a == b); }
 static inline Bytes bytes_greater(Bytes a, Bytes b) { return (Bytes)(a > b); }
 
+#define INT_LANES (BYTE_LANES / 4)
+typedef int32_t Ints __attribute__((vector_size(BYTE_LANES)));
+
+static inline Ints ints_load(const int32_t *at) { return (Ints)bytes_load(at); }
+static inline void ints_store(int32_t *at, Ints ints) { bytes_store(at, (Bytes)ints); }
+static inline Ints ints_repeat(int32_t value) { return (Ints){0} + value; }
+static inline Ints ints_count_greater(Ints counts, Ints a, Ints b) { return counts - (a > b); }
+
+/* Adds two adjacent 64-bit integers to two others in one instruction. */
+typedef int64_t TwoLongs __attribute__((vector_size(16), aligned(8), may_alias));
+#define add_pair(to, from) (*(TwoLongs *)(to) += *(const TwoLongs *)(from))
+
 #endif

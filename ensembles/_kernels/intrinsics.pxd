@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "intrinsics.h" nogil:
@@ -29,3 +29,13 @@ cdef extern from "intrinsics.h" nogil:
     Bytes bytes_xor(Bytes a, Bytes b)
     Bytes bytes_equal(Bytes a, Bytes b)
     Bytes bytes_greater(Bytes a, Bytes b)
+
+    enum: INT_LANES
+    ctypedef struct Ints:
+        pass
+    Ints ints_load(const int32_t* at)
+    void ints_store(int32_t* at, Ints value)
+    Ints ints_repeat(int32_t value)
+    Ints ints_count_greater(Ints counts, Ints a, Ints b)  # adds one in the lanes where a > b
+
+    void add_pair(void* to, const void* source)  # of 64-bit integers

@@ -29,3 +29,11 @@ cdef class Walker:
         self, uint32_t* cursors, int count, const uint64_t* keys, Py_ssize_t key_stride
     ) noexcept nogil
     cdef bint is_listed(self, uint64_t set_number, int64_t level) noexcept nogil
+
+
+cdef inline bint holds(const int32_t* levels, int64_t size, int64_t level) noexcept nogil:
+    """Whether a sorted set has a level."""
+    while size > 1:
+        levels += size // 2 * (levels[size // 2] <= level)
+        size -= size // 2
+    return size == 1 and levels[0] == level

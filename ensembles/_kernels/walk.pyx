@@ -89,12 +89,8 @@ cdef class Walker:
             walking, n_walking = places, n_kept
 
     cdef bint is_listed(self, uint64_t set_number, int64_t level) noexcept nogil:
-        cdef const int32_t* levels = self.set_levels + self.set_start[set_number]
-        cdef int64_t size = self.set_start[set_number + 1] - self.set_start[set_number]
-        while size > 1:
-            levels += size // 2 * (levels[size // 2] <= level)
-            size -= size // 2
-        return size == 1 and levels[0] == level
+        cdef const int64_t* start = self.set_start + set_number
+        return holds(self.set_levels + start[0], start[1] - start[0], level)
 
 
 cdef inline void step(

@@ -7,6 +7,7 @@ from ensembles.data.table import Table
 from ensembles.data.targets import (
     apply_class_weight,
     encode_classes,
+    encode_outputs,
     match_classes,
     numeric_target,
     row_weights,
@@ -18,6 +19,7 @@ __all__ = [
     "Table",
     "apply_class_weight",
     "encode_classes",
+    "encode_outputs",
     "match_classes",
     "numeric_target",
     "row_weights",

@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy.sparse import issparse
 
 from ensembles.data.frames import is_arrow_table, without_string_views
 
@@ -15,6 +16,8 @@ def take_rows(X: Any, rows: Any) -> Any:
     if isinstance(X, list | tuple):
         taken = [X[row] for row in rows.tolist()]
         return taken if isinstance(X, list) else tuple(taken)
+    if issparse(X):
+        return X.tocsr()[rows]
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     if is_arrow_table(X):

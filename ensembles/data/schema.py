@@ -7,6 +7,7 @@ from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ensembles.data.categorical import declared_mask
 from ensembles.data.cells import NUMBERS, Level
@@ -15,6 +16,7 @@ from ensembles.data.errors import MAX_LISTED, ColumnError
 from ensembles.data.frames import read_cells
 from ensembles.data.names import check_names, record_columns
 from ensembles.data.source import Source, is_records, open_source
+from ensembles.data.sparse import not_for_sparse, sparse_table
 from ensembles.data.table import Table, kernels_can_read
 
 Result = TypeVar("Result")
@@ -35,8 +37,15 @@ class Schema:
     names: tuple[str, ...] | None = None
 
     @classmethod
-    def fit(cls, X: Any, categorical_features: Any = "from_dtype") -> tuple["Schema", Table]:
+    def fit(
+        cls, X: Any, categorical_features: Any = "from_dtype", accept_sparse: bool = False
+    ) -> tuple["Schema", Table]:
         """Learn the columns of `X`, and encode it."""
+        if accept_sparse and issparse(X):
+            sparse = sparse_table(X)
+            if any(declared_mask(categorical_features, X.shape[1], None) or ()):
+                raise not_for_sparse()
+            return cls((Column(),) * X.shape[1]), sparse
         source = open_source(X, fitting=True)
         n_features = len(source.columns)
         declared = declared_mask(categorical_features, n_features, source.names)
@@ -48,22 +57,32 @@ class Schema:
         columns, arrays = zip(*fitted, strict=True)
         return cls(columns, source.names), Table(source.n_rows, list(arrays))
 
-    def encode(self, X: Any, owner: str) -> Table:
+    def encode(self, X: Any, owner: str, accept_sparse: bool = False) -> Table:
         """Encode `X` as in fit. `owner` is the estimator's class name, for messages."""
+        if accept_sparse and issparse(X):
+            sparse = sparse_table(X)
+            check_names(self.names, None, owner)
+            self._check_width(X.shape[1], owner)
+            if not self._is_all_numbers:
+                raise not_for_sparse()
+            return sparse
         if self.names is not None and is_records(X):
             source = Source(len(X), record_columns(X, self.names), read_cells)
         else:
             source = open_source(X, fitting=False)
             check_names(self.names, source.names, owner)
-        if len(source.columns) != len(self.columns):
-            raise ValueError(
-                f"X has {len(source.columns)} features, but {owner} is expecting "
-                f"{len(self.columns)} features as input."
-            )
+        self._check_width(len(source.columns), owner)
         if self._is_all_numbers and (table := _as_matrix(source)):
             return table
         names = self.names or source.names
         return Table(source.n_rows, _each_column(source, names, self.columns, Column.encode))
+
+    def _check_width(self, n_features: int, owner: str) -> None:
+        if n_features != len(self.columns):
+            raise ValueError(
+                f"X has {n_features} features, but {owner} is expecting {len(self.columns)} "
+                "features as input."
+            )
 
     @property
     def n_features(self) -> int:

@@ -62,10 +62,7 @@ def refuse_sparse(value: Any, name: str) -> None:
 def _open_array(X: np.ndarray) -> Source:
     if type(X) is not np.ndarray and not np.ma.is_masked(X):
         X = np.asarray(X)
-    if X.ndim != 2:
-        advice = _RESHAPE if X.ndim < 2 else "Flatten each row with X.reshape(len(X), -1)."
-        raise ValueError(f"Expected 2D array for X, got {X.ndim}D array instead. {advice}")
-    _check_size(*X.shape)
+    check_shape(X.shape)
     if type(X) is not np.ndarray:
         X = np.ma.array(np.asarray(X), mask=np.ma.getmask(X))  # it may wrap an np.matrix
     return Source(len(X), X.T, from_array)
@@ -106,6 +103,13 @@ def _cells(row: Any, position: int) -> Any:
     if isinstance(row, np.ma.MaskedArray):
         return row.tolist()
     return row if isinstance(row, np.ndarray) else list(row)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        advice = _RESHAPE if len(shape) < 2 else "Flatten each row with X.reshape(len(X), -1)."
+        raise ValueError(f"Expected 2D array for X, got {len(shape)}D array instead. {advice}")
+    _check_size(*shape)
 
 
 def _check_size(n_rows: int, n_features: int) -> None:

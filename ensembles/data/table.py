@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 # Native byte order is part of a dtype's identity, so big-endian types are not in this set.
 _KERNEL_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQfd")
@@ -17,11 +18,12 @@ class Table:
     n_rows : int
     columns : ndarray of shape (n_features, n_rows), or list of ndarray of shape (n_rows,)
         Any strides. A categorical column holds signed codes into the schema's levels, with -1
-        for missing or unseen; in a numeric column NaN is missing.
+        for missing or unseen; in a numeric column NaN is missing. Sparse input is a CSR array of
+        that shape, with sorted indices and neither duplicates nor stored zeros.
     """
 
     n_rows: int
-    columns: np.ndarray | list[np.ndarray]
+    columns: np.ndarray | list[np.ndarray] | csr_array
 
 
 def kernels_can_read(array: np.ndarray) -> bool:

@@ -19,7 +19,25 @@ _CALLER_OF_FIT = 5  # frames up from the warning: two helpers, the public functi
 
 def encode_classes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them in the narrowest unsigned dtype."""
-    coded, dtype = _labels(y, n_rows, "y")
+    return _learn_classes(*_labels(y, n_rows, "y"))
+
+
+def encode_outputs(
+    y: Any, n_rows: int, known: list[np.ndarray] | None = None
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each output's classes, and codes shaped (n_rows, n_outputs). `known` fixes the classes."""
+    _, columns, read = _open_target(y, n_rows, "y", multi_output=True)
+    labels = [_column_labels(_read(column, read, "y"), y, "y") for column in columns]
+    if known is None:
+        classes, codes = zip(*(_learn_classes(*output) for output in labels), strict=True)
+        return list(classes), np.column_stack(codes)
+    if len(known) != len(labels):
+        raise ValueError(f"y has {len(labels)} outputs, but had {len(known)} in the earlier fit.")
+    pairs = zip(labels, known, strict=True)
+    return known, np.column_stack([_class_codes(c, old.tolist(), "y") for (c, _), old in pairs])
+
+
+def _learn_classes(coded: Coded, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
     levels = coded.levels()
     classes = np.array(levels, dtype)
     if classes.dtype.kind == "f" and classes.tolist() != levels:  # integers beyond 64 bits
@@ -174,7 +192,10 @@ def _finite(data: Values | Coded, name: str, n_outputs: int = 1) -> np.ndarray:
 def _labels(y: Any, n_rows: int, name: str) -> tuple[Coded, Any]:
     """Checked labels, and the dtype of their classes (None to infer it)."""
     _, columns, read = _open_target(y, n_rows, name)
-    data = _read(columns[0], read, name)
+    return _column_labels(_read(columns[0], read, name), y, name)
+
+
+def _column_labels(data: Values | Coded, y: Any, name: str) -> tuple[Coded, Any]:
     if not (data.kinds <= {NUMBERS} or data.kinds == {TEXT}):
         raise ValueError(
             f"Unknown label type: {name} holds {' and '.join(sorted(data.kinds))}. Labels must be "

@@ -1,0 +1,224 @@
+"""Choose a node's split among some random features, and divide its rows.
+
+As in scikit-learn, a feature that is constant in the node counts towards `max_features`, but the
+search goes on until it has met one that is not.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from ensembles._kernels.arithmetic cimport random_below, random_bits
+from ensembles._kernels.chance cimport try_random_cut
+from ensembles._kernels.criteria cimport ABSOLUTE_ERROR, Pair, Term, prepare
+from ensembles._kernels.intrinsics cimport shared_load
+from ensembles._kernels.ordering cimport SPARE_RANKS, Item, sort_items
+from ensembles._kernels.ranks cimport Feature, gather
+
+cdef int64_t POLL_WORK = 1 << 16  # in rows searched: a millisecond or so
+cdef double MAX_WHOLE_WEIGHT = 2.0**40  # in a tree; leaves the values 21 bits a unit of weight
+
+
+@cython.final
+cdef class Splitter:
+    """`cancelled` is an array of one int64, which another thread sets to end the work."""
+
+    def __cinit__(self, Ranks ranks, settings, cancelled):
+        cdef Arena arena = Arena()
+        cdef Node* node = &self.node
+        cdef Py_ssize_t n_rows = ranks.n_rows, n_outputs = settings.n_outputs
+        cdef Py_ssize_t width = settings.n_values + 2
+        self.arena, self.ranks, self.team = arena, ranks, Team()
+        self.cancelled = <int64_t*>arena.hold(cancelled, np.int64)
+        self.is_random, self.is_exact = settings.is_random, settings.is_exact
+        self.max_features = settings.max_features
+        self.monotone = <const int8_t*>arena.hold(settings.monotone, np.int8)
+        node.targets.criterion, node.min_rows = settings.criterion, settings.min_rows
+        node.targets.n_outputs, node.targets.n_values = n_outputs, settings.n_values
+        node.lane_of_class = <int64_t*>arena.zeros(3 * width, sizeof(int64_t))
+        node.total, node.left = node.lane_of_class + width, node.lane_of_class + 2 * width
+        node.origins = <double*>arena.zeros(n_outputs, sizeof(double))
+        node.pairs = <Pair*>arena.zeros(n_rows, sizeof(Pair))
+        node.terms = <Term*>arena.zeros(n_rows * n_outputs, sizeof(Term))
+
+        if node.targets.criterion == ABSOLUTE_ERROR:
+            self.medians = Medians(n_rows, n_outputs)
+        self.scanner = Scanner(n_rows, width, self.medians)
+        self.cells = Cells(width, self.scanner)
+        self.levels = Levels(n_rows, ranks.max_levels, self.cells)
+        self.row_set.stamps = <int64_t*>arena.zeros(n_rows, sizeof(int64_t))
+        self.gathered.ranks = <int32_t*>arena.zeros(n_rows + SPARE_RANKS, sizeof(int32_t))
+        self.gathered.members = <int32_t*>arena.zeros(n_rows + SPARE_RANKS, sizeof(int32_t))
+        self.rows = <int32_t*>arena.zeros(2 * n_rows, sizeof(int32_t))
+        self.samples = <Sample*>arena.zeros(2 * n_rows, sizeof(Sample))
+        self.features = <int32_t*>arena.zeros(ranks.n_features, sizeof(int32_t))
+        self.constant = <Stretch*>arena.zeros(ranks.n_features, sizeof(Stretch))
+        self.set_array = np.empty(0, np.int32)
+
+    cdef Py_ssize_t start_tree(
+        self, const double* targets, const double* weights, features, uint64_t seed
+    ) except -1:
+        """Returns the number of rows that have weight. `weights` and `features` are optional."""
+        cdef const int32_t[::1] chosen = features
+        cdef Py_ssize_t i, count = 0, n_outputs = self.node.targets.n_outputs
+        cdef double weight, total = 0
+        cdef bint are_whole = True
+        self.n_features = self.ranks.n_features if features is None else chosen.shape[0]
+        for i in range(self.n_features):
+            self.features[i] = i if features is None else chosen[i]
+        with nogil:
+            memset(self.constant, 0, self.ranks.n_features * sizeof(Stretch))
+            for i in range(self.ranks.n_rows):
+                weight = 1 if weights == NULL else weights[i]
+                self.rows[count], self.samples[count] = i, Sample(weight, targets[i * n_outputs])
+                count += weight > 0
+                total += weight
+                are_whole &= weight == <int64_t>min(weight, MAX_WHOLE_WEIGHT)
+        self.node.targets.values, self.node.real_weight = targets, total
+        self.node.has_whole_weights = are_whole and total <= MAX_WHOLE_WEIGHT
+        self.seed, self.n_draws, self.n_set_levels = seed, 0, 0
+        return count
+
+    cdef int search(self, Stretch stretch, double lower, double upper, Split* out) except -1 nogil:
+        """Returns whether there is a split. `divide` completes it."""
+        cdef Node* node = &self.node
+        cdef Py_ssize_t drawn, other, number
+        cdef const Feature* feature
+        cdef Gathered* gathered = &self.gathered
+        cdef Stretch* constant
+        cdef bint has_varied = False
+        cdef double bar, threshold
+        cdef uint64_t key = random_bits(self.seed, self.n_draws), bits
+        self.visit(stretch)
+        node.n_rows, node.lower, node.upper = self.row_set.count, lower, upper
+        if not prepare(node, self.row_set.rows, self.samples + stretch.start):
+            return False
+        self.n_draws += 1
+        if self.medians is not None:
+            self.medians.prepare(node, self.row_set.rows)
+
+        for drawn in range(self.n_features):
+            if node.bar > node.perfect or (has_varied and drawn >= self.max_features):
+                break
+            other = drawn + random_below(key, 2 * drawn, self.n_features - drawn)
+            number = self.features[other]
+            self.features[other], self.features[drawn] = self.features[drawn], number
+            constant, feature = self.constant + number, self.ranks.at + number
+            if constant.start <= stretch.start and stretch.end <= constant.end:
+                continue
+            self.poll(node.n_rows)
+            gather(feature, &self.row_set, self.medians is None, gathered)
+            if gathered.high - gathered.low < (gathered.n_missing == 0):
+                constant[0] = stretch
+                continue
+            has_varied, node.feature, node.sign = True, number, self.monotone[number]
+            if feature.is_categorical:
+                bits = random_bits(key, 2 * drawn + 1)
+                self.levels.search(node, gathered, bits, self.is_random, self.is_exact)
+            elif self.is_random:
+                bar, bits = node.bar, random_bits(key, 2 * drawn + 1)
+                threshold = try_random_cut(node, gathered, feature.values, bits, self.scanner)
+                out.threshold = threshold if node.bar > bar else out.threshold
+            else:
+                self.cells.search(node, gathered, self.is_exact)
+        out.feature, out.middle = node.best.feature, node.best.middle
+        out.gain = node.best.score * node.gain_unit
+        return node.best.feature >= 0
+
+    cdef int divide(self, Stretch stretch, Split* split) except -1 nogil:
+        """Carry out the split that `search` has just found."""
+        gather(self.ranks.at + split.feature, &self.row_set, False, &self.gathered)
+        split.missing_left, split.set_size = self.node.best.left_is_heavier, 0
+        if self.ranks.at[split.feature].is_categorical:
+            self.divide_levels(split)
+            split.n_left = self.partition(stretch, 0)
+        else:
+            self.divide_numbers(split)
+            split.n_left = self.partition(stretch, self.node.best.rank)
+        return 0
+
+    cdef void divide_numbers(self, Split* split) noexcept nogil:
+        """Put the threshold midway between the two sides' nearest values."""
+        cdef const Feature* feature = self.ranks.at + split.feature
+        cdef int32_t* ranks = self.gathered.ranks
+        cdef int32_t is_right, below = -1, cut = self.node.best.rank, missing = feature.missing
+        cdef uint32_t above = missing
+        cdef Py_ssize_t i, count = self.gathered.count
+        if self.gathered.n_missing:
+            split.missing_left = self.node.best.missing_left
+            if split.missing_left:
+                for i in range(count):
+                    ranks[i] = -1 if ranks[i] == missing else ranks[i]
+        if self.is_random:
+            return
+        for i in range(count):
+            is_right = -<int32_t>(ranks[i] > cut)
+            below = max(below, ranks[i] | is_right)
+            above = min(above, <uint32_t>(ranks[i] | ~is_right))
+        split.threshold = INFINITY
+        if <int32_t>above != missing:
+            split.threshold = feature.values[below] / 2 + feature.values[above] / 2
+            if not feature.values[below] <= split.threshold < feature.values[above]:
+                split.threshold = feature.values[below]
+
+    cdef int divide_levels(self, Split* split) except -1 nogil:
+        """List the levels that do not go the way of missing values; leave each row's side."""
+        cdef const Feature* feature = self.ranks.at + split.feature
+        cdef int32_t* ranks = self.gathered.ranks
+        cdef int32_t* is_listed = self.levels.places
+        cdef Item* items = self.levels.items
+        cdef Py_ssize_t i, count = 0
+        cdef int32_t rank
+        if self.gathered.n_missing:
+            split.missing_left = not self.levels.goes_right[feature.missing]
+        for i in range(self.gathered.count):
+            rank = ranks[i]
+            ranks[i] = self.levels.goes_right[rank]
+            if ranks[i] == split.missing_left and not is_listed[rank]:
+                is_listed[rank], items[count] = True, Item(feature.values[rank], rank)
+                count += 1
+        sort_items(items, count, self.levels.spare)
+        if self.n_set_levels + count > self.set_capacity:
+            with gil:
+                self.set_array = np.resize(self.set_array, 2 * (self.n_set_levels + count))
+                self.set_levels = <int32_t*>self.arena.borrow(self.set_array, np.int32)
+                self.set_capacity = len(self.set_array)
+        split.set_start, split.set_size = self.n_set_levels, count
+        for i in range(count):
+            self.set_levels[self.n_set_levels + i] = <int32_t>items[i].key
+            is_listed[items[i].member] = False
+        self.n_set_levels += count
+        return 0
+
+    cdef Py_ssize_t partition(self, Stretch stretch, int32_t cut) noexcept nogil:
+        """Move the rows whose gathered rank is above `cut` to the end, keeping their order."""
+        cdef const int32_t* ranks = self.gathered.ranks
+        cdef int32_t* rows = self.rows + stretch.start
+        cdef Sample* samples = self.samples + stretch.start
+        cdef Py_ssize_t i, place, is_right, n_left = 0, count = stretch.end - stretch.start
+        cdef Py_ssize_t spare = self.ranks.n_rows - stretch.start
+        for i in range(count):
+            is_right = ranks[i] > cut
+            place = n_left + ((spare + i - 2 * n_left) & -is_right)
+            rows[place], samples[place] = rows[i], samples[i]
+            n_left += 1 - is_right
+        memcpy(rows + n_left, rows + spare, (count - n_left) * sizeof(int32_t))
+        memcpy(samples + n_left, samples + spare, (count - n_left) * sizeof(Sample))
+        return n_left
+
+    cdef void visit(self, Stretch stretch) noexcept nogil:
+        self.row_set.rows, self.row_set.is_stamped = self.rows + stretch.start, False
+        self.row_set.count = stretch.end - stretch.start
+
+    cdef int poll(self, int64_t work) except -1 nogil:
+        self.work += work
+        if self.work > POLL_WORK:
+            self.work = 0
+            self.team.check_signals()
+            if shared_load(self.cancelled):
+                with gil:
+                    raise InterruptedError("the fit was cancelled")
+        return 0

@@ -1,0 +1,1 @@
+"""Deep trees and their ensembles: the CART grower, bootstrap samples and members."""

@@ -1,0 +1,101 @@
+"""Grow the trees of an ensemble as joblib tasks over one ranked table."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import joblib
+import numpy as np
+from joblib.parallel import get_active_backend
+
+from ensembles.bagging.cart import CartGrower, CartSettings
+from ensembles.data.ranks import RankedTable
+from ensembles.model.trees import Trees
+from ensembles.threads import resolve_n_jobs
+
+# In CPU cycles. joblib looks for finished tasks every 10 ms, so less work is quicker on one thread.
+MIN_WORK_PER_THREAD = 30_000_000
+MAX_TASK_WORK = 1_000_000_000  # keeps a progress bar moving, and few trees in their wide types
+CYCLES_PER_VISIT = 6  # of one row by one feature at one depth
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """Everything that a task needs. It is pickled if the backend runs tasks in other processes."""
+
+    table: RankedTable
+    settings: CartSettings
+    targets: np.ndarray  # as `CartGrower.grow` takes them
+    weights_for: Callable[[int], np.ndarray | None]  # from a member's seed
+    features_for: Callable[[int], np.ndarray] | None = None
+
+    _cancelled: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    _running: list[None] = field(default_factory=list)
+
+    def grow(self, seeds: Sequence[int], n_jobs: int | None, bar: Any = None) -> Trees:
+        """One tree for each seed, in compact types. The trees do not depend on `n_jobs`."""
+        n_workers, has_generator = _workers(n_jobs, len(seeds) * self._work_per_tree)
+        batches = _batches(seeds, n_workers, MAX_TASK_WORK // self._work_per_tree)
+        if n_workers == 1:
+            grown = map(self._grow_batch, batches)
+        else:
+            return_as = "generator" if has_generator else "list"
+            parallel = joblib.Parallel(
+                n_workers, prefer="threads", return_as=return_as, batch_size=1, verbose=0
+            )
+        parts = []
+        try:
+            if n_workers > 1:
+                grown = parallel(map(joblib.delayed(self._grow_batch), batches))
+            for part in grown:
+                parts.append(part)
+                if bar is not None:
+                    bar.update(len(part))
+        except BaseException:
+            # joblib abandons its threads, which would otherwise finish their trees.
+            self._cancelled[0] = True
+            while n_workers > 1 and self._running:
+                time.sleep(0.001)
+            raise
+        return Trees.join(parts, self.table.is_categorical)
+
+    @property
+    def _work_per_tree(self) -> int:
+        n_rows, settings = self.table.n_rows, self.settings
+        depth = min(settings.max_depth or n_rows, n_rows.bit_length())
+        n_passes = min(settings.max_features, len(self.table.is_categorical)) + 3
+        return CYCLES_PER_VISIT * n_rows * depth * n_passes
+
+    def _grow_batch(self, seeds: Sequence[int]) -> Trees:
+        self._running.append(None)
+        try:
+            grower = CartGrower(self.table, self.settings, self._cancelled)
+            trees = []
+            for seed in seeds:
+                features = self.features_for(seed) if self.features_for else None
+                weights = self.weights_for(seed)
+                trees.append(grower.grow(self.targets, weights, seed=seed, features=features))
+            return Trees.join(trees, self.table.is_categorical).compact()
+        finally:
+            self._running.pop()
+
+
+def _workers(n_jobs: int | None, work: int) -> tuple[int, bool]:
+    """How many workers to ask for, and whether their backend can yield results as they come."""
+    backend, _ = get_active_backend(prefer="threads")
+    if type(backend).__name__ in ("ThreadingBackend", "SequentialBackend"):
+        return max(1, min(work // MIN_WORK_PER_THREAD, resolve_n_jobs(n_jobs))), True
+    # The user chose this backend, whose workers need not be this machine's cores.
+    n_workers = backend.effective_n_jobs(n_jobs or get_active_backend()[1] or -1)
+    return max(1, n_workers), backend.supports_return_generator
+
+
+def _batches(seeds: Sequence[int], n_workers: int, most: int) -> Iterator[Sequence[int]]:
+    """Ever smaller runs of seeds, so that the workers finish together."""
+    done = 0
+    while done < len(seeds):
+        share = (len(seeds) - done) // (2 * n_workers - 1)
+        size = max(1, min(share, most))
+        yield seeds[done : done + size]
+        done += size

@@ -1,0 +1,159 @@
+"""A table with each value replaced by its rank, made once and shared by any number of trees."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from ensembles._kernels.columns import Columns
+from ensembles._kernels.team import Team
+from ensembles.data.table import Table
+from ensembles.model.trees import starts
+
+MAX_ROWS = 2**30  # a node's places, and twice as many spare ones, are 32-bit
+# A feature with at most one entry in this many rows lists them, whatever form it came in. Any
+# other has a dense column, which then takes at most a few times the memory of its entries.
+ROWS_PER_LISTED_ENTRY = 16
+RANKING_WORK = 60  # rough CPU cycles for one cell
+
+_NO_ENTRIES = np.empty(0, np.int32)
+
+
+class _Ranked(NamedTuple):
+    """Some consecutive features. The arrays of sizes have one number for each."""
+
+    values: np.ndarray
+    n_values: np.ndarray
+    dense: np.ndarray
+    dense_size: np.ndarray
+    entry_rows: np.ndarray
+    entry_ranks: np.ndarray
+    n_entries: np.ndarray
+    zero_rank: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class RankedTable:
+    """A value's rank is its place among its feature's distinct values; missing comes after them.
+
+    Each ``*_start`` array has an offset for every feature and one for the end.
+    """
+
+    n_rows: int
+    is_categorical: np.ndarray
+    values: np.ndarray  # ascending within a feature; for a categorical one, its codes
+    value_start: np.ndarray
+    dense: np.ndarray  # bytes: columns of 8, 16 or 32-bit ranks, padded to a multiple of 4 rows
+    dense_start: np.ndarray
+    entry_rows: np.ndarray  # the rows that are not zero, for the features that list them
+    entry_ranks: np.ndarray
+    entry_start: np.ndarray
+    zero_rank: np.ndarray  # -1 for a feature that lists nothing
+
+    @classmethod
+    def of(
+        cls, team: Team, table: Table, is_categorical: np.ndarray, rows: np.ndarray | None = None
+    ) -> "RankedTable":
+        """Rank the given rows of `table`, or all of them."""
+        n_rows = table.n_rows if rows is None else len(rows)
+        if n_rows > MAX_ROWS:
+            raise ValueError(f"X has {n_rows} rows, but at most {MAX_ROWS} are supported.")
+        if issparse(table.columns):
+            matrix: csr_array = table.columns
+            parts = [_rank_sparse(matrix if rows is None else matrix[:, rows])]
+        else:
+            rows = np.arange(n_rows) if rows is None else rows
+            rank = partial(_rank_column, Columns(table.columns), rows, is_categorical)
+            parts = team.map(rank, range(len(is_categorical)))
+        joined = _Ranked(*map(np.concatenate, zip(*parts, strict=True)))
+        return cls(
+            n_rows=n_rows,
+            is_categorical=is_categorical,
+            values=joined.values,
+            value_start=starts(joined.n_values),
+            dense=joined.dense,
+            dense_start=starts(joined.dense_size),
+            entry_rows=joined.entry_rows,
+            entry_ranks=joined.entry_ranks,
+            entry_start=starts(joined.n_entries),
+            zero_rank=joined.zero_rank,
+        )
+
+
+def _rank_column(
+    columns: Columns, rows: np.ndarray, is_categorical: np.ndarray, feature: int
+) -> _Ranked:
+    column = columns.take(feature, rows)
+    if is_categorical[feature]:
+        column[column < 0] = np.nan
+    values, ranks = _distinct(column)
+    dense = _dense_column(len(rows), ranks, len(values))
+    values = values[: len(values) - np.isnan(values[-1])]
+    entry_rows, zero_rank = _NO_ENTRIES, -1
+    is_entry = column != 0
+    if not is_categorical[feature] and _is_listed(np.count_nonzero(is_entry), len(rows)):
+        entry_rows = np.flatnonzero(is_entry).astype(np.int32)
+        zero_rank = int(np.searchsorted(values, 0))
+    sizes = np.array([[len(values)], [len(dense)], [len(entry_rows)], [zero_rank]], np.int64)
+    entry_ranks = ranks[entry_rows].astype(np.int32)
+    return _Ranked(values, sizes[0], dense, sizes[1], entry_rows, entry_ranks, *sizes[2:])
+
+
+def _distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted values, with one NaN last if there is any, and each row's place among them."""
+    low, high = column.min(), column.max()
+    if low > -(2**31) and high < min(2**31, low + len(column)):
+        whole = column.astype(np.intp)
+        if np.array_equal(whole, column):  # counting beats sorting
+            whole -= int(low)
+            occurs = np.bincount(whole) > 0
+            return np.flatnonzero(occurs) + low, (np.cumsum(occurs) - 1).take(whole)
+    return np.unique(column, return_inverse=True)
+
+
+def _is_listed(n_entries: Any, n_rows: int) -> Any:
+    return n_entries * ROWS_PER_LISTED_ENTRY <= n_rows
+
+
+def _dense_column(n_rows: int, ranks: np.ndarray, n_ranks: int) -> np.ndarray:
+    column = np.zeros(-(-n_rows // 4) * 4, np.min_scalar_type(n_ranks - 1))
+    column[:n_rows] = ranks
+    return column.view(np.uint8)
+
+
+def _rank_sparse(matrix: csr_array) -> _Ranked:
+    """Rank all features in one sort, in which each that has a zero gets one more entry for it."""
+    n_features, n_rows = matrix.shape
+    matrix.sort_indices()
+    n_entries = np.diff(matrix.indptr).astype(np.int64)
+    has_zero = np.flatnonzero(n_entries < n_rows)
+    features = np.concatenate([np.repeat(np.arange(n_features), n_entries), has_zero])
+    numbers, places = _distinct(np.concatenate([matrix.data, np.zeros(len(has_zero))]))
+    pairs, ranks = np.unique(features * len(numbers) + places, return_inverse=True)
+    owners, values = pairs // len(numbers), numbers[pairs % len(numbers)]
+    n_ranks = np.bincount(owners, minlength=n_features)
+    ranks = (ranks - starts(n_ranks)[features]).astype(np.int32)
+    zero_rank = np.zeros(n_features, np.int64)
+    zero_rank[has_zero], ranks = ranks[matrix.nnz :], ranks[: matrix.nnz]
+
+    is_listed = _is_listed(n_entries, n_rows)
+    dense, dense_size = [np.empty(0, np.uint8)], np.zeros(n_features, np.int64)
+    for feature in np.flatnonzero(~is_listed):
+        entries = slice(matrix.indptr[feature], matrix.indptr[feature + 1])
+        column = np.full(n_rows, zero_rank[feature])
+        column[matrix.indices[entries]] = ranks[entries]
+        dense.append(_dense_column(n_rows, column, int(n_ranks[feature])))
+        dense_size[feature] = len(dense[-1])
+    is_kept, is_value = np.repeat(is_listed, n_entries), ~np.isnan(values)
+    return _Ranked(
+        values=values[is_value],
+        n_values=np.bincount(owners[is_value], minlength=n_features),
+        dense=np.concatenate(dense),
+        dense_size=dense_size,
+        entry_rows=matrix.indices[is_kept].astype(np.int32),
+        entry_ranks=ranks[is_kept],
+        n_entries=n_entries * is_listed,
+        zero_rank=np.where(is_listed, zero_rank, -1),
+    )

@@ -1,0 +1,96 @@
+"""A fitted model whose output is the mean of its trees' values: a tree, a forest, bagged trees."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from ensembles._kernels.average import WALK_WORK, Averager, find_labels
+from ensembles._kernels.columns import Columns
+from ensembles._kernels.packed import PackedTrees
+from ensembles.data import Schema, Table
+from ensembles.model.nodes import Nodes
+from ensembles.model.trees import Trees, starts
+from ensembles.threads import thread_team
+
+
+@dataclass(frozen=True, eq=False)
+class AveragedModel:
+    """The packed forms are built on first use."""
+
+    schema: Schema
+    trees: Trees
+    widths: tuple[int, ...]  # how many of a leaf's values each output has: its classes, or one
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), (self.schema, self.trees, self.widths)
+
+    @cached_property
+    def averager(self) -> Averager:
+        trees, schema = self.trees, self.schema
+        rows = trees.value_row
+        packed = self._pack(np.arange(len(trees.value), dtype=np.uint32) if rows is None else rows)
+        return Averager(packed, trees.value, schema.n_features if schema.is_plain else -1)
+
+    @cached_property
+    def nodes(self) -> list[Nodes]:
+        """A view of each tree."""
+        is_categorical = self.schema.is_categorical
+        return [
+            Nodes(self.trees.select(tree, tree + 1, is_categorical), self.schema, self.widths)
+            for tree in range(len(self.trees))
+        ]
+
+    @cached_property
+    def _numbered(self) -> PackedTrees:
+        return self._pack(np.concatenate([tree.leaf_nodes for tree in self.nodes]))
+
+    def _pack(self, labels: np.ndarray) -> PackedTrees:
+        if len(labels) >= 2**31:
+            raise ValueError("A model may have at most 2**31 - 1 leaves.")
+        return PackedTrees(self.trees, labels, self.schema.is_categorical, self.schema.n_levels)
+
+    def members(self) -> "list[AveragedModel]":
+        """Each tree as a model of its own, which like scikit-learn's has no feature names."""
+        schema = replace(self.schema, names=None)
+        return [AveragedModel(schema, tree.trees, self.widths) for tree in self.nodes]
+
+    def predict(
+        self, table: Table, n_jobs: int | None, in_bag: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The means, shaped (n_rows, n_values).
+
+        `in_bag` has a row of packed bits for each tree, set for the rows that the tree must skip.
+        A row that every tree skips gets NaN.
+        """
+        if in_bag is not None and in_bag.shape != (len(self.trees), -(-table.n_rows // 8)):
+            raise ValueError("in_bag needs a bit for each tree and row")
+        averager = self.averager
+        with thread_team(n_jobs, table.n_rows * len(self.trees) * WALK_WORK) as team:
+            return averager.predict(team, Columns(table.columns), in_bag)
+
+    def apply(self, table: Table, n_jobs: int | None) -> np.ndarray:
+        """The node number of each row's leaf in each tree, shaped (n_rows, n_trees)."""
+        packed = self._numbered
+        with thread_team(n_jobs, table.n_rows * len(self.trees) * WALK_WORK) as team:
+            return find_labels(team, packed, Columns(table.columns))
+
+    def decision_path(self, table: Table, n_jobs: int | None) -> tuple[csr_matrix, np.ndarray]:
+        """Which nodes of all trees each row passes, and where each tree's nodes start."""
+        node_start = starts(np.array([tree.node_count for tree in self.nodes]))
+        leaves = (self.apply(table, n_jobs) + node_start[:-1]).ravel()
+        depths = np.concatenate([tree.compute_node_depths() for tree in self.nodes])
+        parents = np.concatenate([tree.parents for tree in self.nodes])
+        parents += np.repeat(node_start[:-1], np.diff(node_start))
+
+        path_start = starts(depths[leaves])
+        passed = np.empty(path_start[-1], np.intp)
+        nodes, places = leaves, path_start[1:] - 1
+        while len(nodes):
+            passed[places] = nodes
+            has_parent = depths[nodes] > 1
+            nodes, places = parents[nodes[has_parent]], places[has_parent] - 1
+        indicator = np.ones(len(passed), np.intp), passed, path_start[:: len(self.trees)]
+        return csr_matrix(indicator, shape=(table.n_rows, node_start[-1])), node_start
