@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ensembles._kernels.arithmetic cimport bits_of_float
-from ensembles._kernels.split cimport Sums, cells_in, minus, plus, put, scan, sums_at
+from ensembles._kernels.split cimport Sums, cells_in, minus, plus, put, scan, sum_of_run, sums_at
 
 cdef double MIN_SUPPORT = 10  # rows of the node's mean hessian, as in scikit-learn
 cdef int MAX_RANK_SORT = 64  # beyond this many levels a radix sort is faster
@@ -24,16 +24,16 @@ cdef void search_categorical(
     cdef Sums level, total = sums_at(running, n_bins - 1), so_far = Sums(0, 0, 0)
     cdef int i, n_levels = 0, n_cuts = 0, n_early_cuts = 0
     for i in range(n_bins):
-        level = level_at(running, i)
+        level = sum_of_run(running, i, 1)
         entries[n_levels] = <uint64_t>key_of(level, rules) << 32 | <uint64_t>i
         n_levels += is_supported(level, total)
-    best.has_missing = level_at(running, n_bins - 1).count > 0
+    best.has_missing = sum_of_run(running, n_bins - 1, 1).count > 0
     if n_levels < 2:
         return
 
     sort_by_key(entries, n_levels, spare)
     for i in range(n_levels):
-        so_far = plus(so_far, level_at(running, <uint32_t>entries[i]))
+        so_far = plus(so_far, sum_of_run(running, <uint32_t>entries[i], 1))
         put(ordered, n_cuts, so_far)
         spare[n_cuts] = entries[i] >> 32
         if i < n_levels - 1 and entries[i + 1] >> 32 != entries[i] >> 32:
@@ -53,15 +53,11 @@ cdef void route_levels(
     cdef Sums level, total = sums_at(running, n_bins - 1)
     cdef int i
     for i in range(n_bins):
-        level = level_at(running, i)
+        level = sum_of_run(running, i, 1)
         if is_supported(level, total):
             goes_left[i] = key_of(level, rules) <= split.cut
         else:
             goes_left[i] = split.rest_left
-
-
-cdef inline Sums level_at(Cells running, Py_ssize_t i) noexcept nogil:
-    return minus(sums_at(running, i), sums_at(running, i - 1)) if i else sums_at(running, 0)
 
 
 cdef inline bint is_supported(Sums level, Sums total) noexcept nogil:

@@ -15,7 +15,6 @@ from ensembles._kernels.arithmetic cimport (
     MAX_EXPONENT,
     clamp,
     divide_up,
-    exp,
     exp_as_ratio,
     log,
     reduce_exponent,
@@ -121,17 +120,21 @@ cdef class Objective:
                 error = run.target[i] - score[i]
                 run.loss[i] = error * (quantile if error >= 0 else quantile - 1)
         elif self.kind == POISSON:
+            exponentials_of(score, 1, count, run.loss)
             for i in range(count):
-                run.loss[i] = exp(score[i]) - run.target[i] * score[i]
+                run.loss[i] -= run.target[i] * score[i]
         elif self.kind == GAMMA:
+            exponentials_of(score, -1, count, run.loss)
             for i in range(count):
-                run.loss[i] = score[i] + run.target[i] * exp(-score[i])
+                run.loss[i] = score[i] + run.target[i] * run.loss[i]
         elif self.kind == LOGISTIC:
             for i in range(count):
-                run.total[i] = 1 + exp(-abs(score[i]))
+                run.total[i] = abs(score[i])
+            exponentials_of(run.total, -1, count, run.total)
             for i in range(count):
-                error = score[i] * (1 - 2 * run.target[i])
-                run.loss[i] = log(run.total[i]) + (error if error > 0 else 0)
+                run.loss[i] = log(1 + run.total[i])
+            for i in range(count):
+                run.loss[i] += max(score[i] * (1 - 2 * run.target[i]), 0.0)
         else:
             for i in range(count):
                 run.loss[i] = run.largest[i] - self.scores[<int>run.target[i], run.start + i]
@@ -153,21 +156,16 @@ cdef class Objective:
                 run.gradient[i] = -quantile if run.target[i] >= score[i] else 1 - quantile
                 run.hessian[i] = 1
         elif self.kind == POISSON:
+            exponentials_of(score, 1, count, run.hessian)
             for i in range(count):
-                run.hessian[i] = exp(score[i])
                 run.gradient[i] = run.hessian[i] - run.target[i]
         elif self.kind == GAMMA:
+            exponentials_of(score, -1, count, run.hessian)
             for i in range(count):
-                run.hessian[i] = run.target[i] * exp(-score[i])
+                run.hessian[i] *= run.target[i]
                 run.gradient[i] = 1 - run.hessian[i]
         else:
-            # Short loops, since a CPU cannot overlap the rounds of one with so long a chain.
-            for i in range(count):
-                run.total[i] = clamp(-score[i], -MAX_EXPONENT, MAX_EXPONENT)
-            for i in range(count):
-                run.total[i] = reduce_exponent(run.total[i], &run.hessian[i])
-            for i in range(count):
-                exp_as_ratio(run.total[i], run.hessian[i], &run.total[i], &run.largest[i])
+            ratios_of(score, -1, count, run.total, run.largest)
             for i in range(count):
                 scale = 1 / (run.total[i] + run.largest[i])
                 probability = run.largest[i] * scale
@@ -188,16 +186,20 @@ cdef class Objective:
         for output in range(self.scores.shape[0]):
             score = &self.scores[output, run.start]
             for i in range(count):
-                exponentials[i] = exp(score[i] - run.largest[i])
+                exponentials[i] = score[i] - run.largest[i]
+            exponentials_of(exponentials, 1, count, exponentials)
+            for i in range(count):
                 run.total[i] += exponentials[i]
             exponentials += RUN
 
     cdef void differentiate_softmax(self, Run* run, const double* exponentials) noexcept nogil:
         cdef Py_ssize_t i, output, count = run.count
         cdef double probability
+        for i in range(count):
+            run.total[i] = 1 / run.total[i]
         for output in range(self.scores.shape[0]):
             for i in range(count):
-                probability = exponentials[output * RUN + i] / run.total[i]
+                probability = exponentials[output * RUN + i] * run.total[i]
                 run.gradient[i] = probability - (1.0 if run.target[i] == output else 0.0)
                 run.hessian[i] = probability * (1 - probability)
             self.store(run, output)
@@ -213,6 +215,29 @@ cdef class Objective:
         for i in range(count):
             pairs[2 * i] = <float>clamp(run.gradient[i] * gradient_scale, -largest, largest)
             pairs[2 * i + 1] = <float>min(run.hessian[i] * hessian_scale, largest)
+
+
+cdef void ratios_of(
+    const double* x, double sign, Py_ssize_t count, double* above, double* below
+) noexcept nogil:
+    """e^(sign x) as above / below. A CPU overlaps the rounds of short loops, not of a long one."""
+    cdef Py_ssize_t i
+    for i in range(count):
+        below[i] = clamp(sign * x[i], -MAX_EXPONENT, MAX_EXPONENT)
+    for i in range(count):
+        below[i] = reduce_exponent(below[i], &above[i])
+    for i in range(count):
+        exp_as_ratio(below[i], above[i], &above[i], &below[i])
+
+
+cdef void exponentials_of(
+    const double* x, double sign, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef double[RUN] below
+    cdef Py_ssize_t i
+    ratios_of(x, sign, count, out, below)
+    for i in range(count):
+        out[i] /= below[i]
 
 
 cdef inline void weigh(double* values, const double* weights, Py_ssize_t count) noexcept nogil:

@@ -1,4 +1,4 @@
-"""Histograms of a leaf's rows: the sums of gradients, hessians and counts in each slot's cells.
+"""Histograms of a leaf's rows: sums of gradients, hessians and counts over each slot's cells.
 
 The work is cut by panel and by runs of blocks. The root is not summed afresh: each output keeps
 the sums of its coarse words, and a new tree adds only the words' changes, then the outliers.
@@ -36,7 +36,8 @@ cdef class Shard(HistogramSource):
     cdef Tallies tallies
     cdef double* roots  # (n_outputs, slots, 3, cells)
     cdef int64_t* root_starts  # of each slot, and the end
-    cdef double* unwanted_counts  # for each worker
+    cdef double* scratch  # one slot for each worker
+    cdef int64_t scratch_size
     cdef bint adds_root
 
     # The rows that are being added: those with a mark, or else those of a leaf.
@@ -54,7 +55,8 @@ cdef class Shard(HistogramSource):
             size += 3 * <int64_t>self.layout.slots[slot].n_cells
             self.root_starts[slot + 1] = size
         self.roots = <double*>self.arena.zeros(rounded.n_outputs * size, 8)
-        self.unwanted_counts = <double*>self.arena.zeros(team.size * self.layout.most_cells, 8)
+        self.scratch_size = 3 * <int64_t>self.layout.most_cells
+        self.scratch = <double*>self.arena.zeros(team.size * self.scratch_size, 8)
 
     cdef int begin_tree(self) except -1 nogil:
         if self.rounded.coarse_step.gradient > 0:
@@ -77,27 +79,25 @@ cdef class Shard(HistogramSource):
         return 0
 
     cdef void collect(self, int slot, Cells out) noexcept nogil:
-        cdef Py_ssize_t cell, n_cells = self.layout.slots[slot].n_cells
-        cdef Cells root
+        cdef Py_ssize_t n_cells = self.layout.slots[slot].n_cells
         self.tallies.collect(slot, out)
         if self.adds_root:
-            root = self.root_cells(slot)
-            for cell in range(n_cells):
-                out.gradient[cell] += root.gradient[cell]
-                out.hessian[cell] += root.hessian[cell]
-            memcpy(out.count, root.count, n_cells * sizeof(double))  # which counts outliers too
+            add_pairs(self.root_cells(slot), n_cells, out)
+            # The root's counts include the outliers.
+            memcpy(out.count, self.root_cells(slot).count, n_cells * sizeof(double))
 
     cdef Cells root_cells(self, int slot) noexcept nogil:
         cdef double* root = self.roots + self.rounded.output * self.root_starts[self.layout.n_slots]
         return cells_in(root + self.root_starts[slot], self.layout.slots[slot].n_cells)
 
     cdef void update_root(self, int slot, int worker) noexcept nogil:
-        cdef Cells root = self.root_cells(slot)
+        cdef Py_ssize_t n_cells = self.layout.slots[slot].n_cells
+        cdef Cells changes = cells_in(self.scratch + worker * self.scratch_size, n_cells)
         if self.rounded.from_zero:
-            memset(root.gradient, 0, 3 * sizeof(double) * self.layout.slots[slot].n_cells)
+            self.tallies.collect(slot, self.root_cells(slot))
         else:
-            root.count = self.unwanted_counts + worker * <int64_t>self.layout.most_cells
-        self.tallies.collect(slot, root)
+            self.tallies.collect(slot, changes)
+            add_pairs(changes, n_cells, self.root_cells(slot))
 
     cdef int add_rows(self, int mark, int leaf, int64_t n_rows) except -1 nogil:
         cdef int n_panels = self.tallies.panels.n_panels
@@ -134,6 +134,13 @@ cdef class Shard(HistogramSource):
         for i in range(count):
             rows[i] = first_row + block_rows[i]
         return count
+
+
+cdef inline void add_pairs(Cells cells, Py_ssize_t n_cells, Cells out) noexcept nogil:
+    cdef Py_ssize_t cell
+    for cell in range(n_cells):
+        out.gradient[cell] += cells.gradient[cell]
+        out.hessian[cell] += cells.hessian[cell]
 
 
 cdef void add_job(void* shard, int64_t item, int worker) noexcept nogil:

@@ -28,7 +28,7 @@ cdef class Search:
     cdef Feature* features
     cdef int n_features
     cdef int64_t histogram_size, scratch_size
-    cdef double* scratch  # for each worker
+    cdef double* scratch  # for each worker; it ends with the highest gain so far of each node
     cdef Candidate[2] candidates
     cdef Split* splits  # (n_features, 2)
 
@@ -37,4 +37,4 @@ cdef class Search:
     cdef void route(self, int side, const Split* split, uint8_t* goes_left) noexcept nogil
     cdef void search_slot(self, int slot, int worker) noexcept nogil
     cdef void fetch(self, const Feature* feature) noexcept nogil
-    cdef void search_feature(self, int index, int side, double* scratch) noexcept nogil
+    cdef void search_feature(self, int index, int side, int worker, double* scratch) noexcept nogil

@@ -9,7 +9,15 @@ from libc.string cimport memset
 from ensembles._kernels.categories cimport SCRATCH_PER_BIN, route_levels, search_categorical
 from ensembles._kernels.intrinsics cimport prefetch
 from ensembles._kernels.layout cimport Slot
-from ensembles._kernels.split cimport Sums, cells_in, plus, put, search_numeric, sums_at
+from ensembles._kernels.split cimport (
+    Sums,
+    cells_in,
+    plus,
+    put,
+    search_numeric,
+    sum_of_run,
+    sums_at,
+)
 
 
 cdef class Search:
@@ -31,6 +39,9 @@ cdef class Search:
     ) except -1 nogil:
         """Build the histogram of `leaf`. That of `sibling`, if any, must hold their parent's."""
         self.candidates[0], self.candidates[1] = built, sibling
+        cdef int worker
+        for worker in range(self.team.size):
+            memset(self.scratch + (worker + 1) * self.scratch_size - 2, 0, 2 * sizeof(double))
         self.source.request(leaf, n_rows)
         return self.team.run(search_job, <void*>self, self.layout.n_slots, 3 * self.histogram_size)
 
@@ -52,27 +63,28 @@ cdef class Search:
     cdef void search_slot(self, int index, int worker) noexcept nogil:
         cdef const Slot* slot = &self.layout.slots[index]
         cdef double* scratch = self.scratch + worker * self.scratch_size
-        cdef Cells cells = cells_in(scratch, slot.n_cells)
-        cdef const Feature* feature
-        cdef double* built
+        cdef Cells built, cells = cells_in(scratch, slot.n_cells)
+        cdef const Feature* feature = &self.features[slot.members.feature]
         cdef double* sibling
         cdef Member member
         cdef Py_ssize_t i, size
-        memset(scratch, 0, 3 * sizeof(double) * slot.n_cells)
-        for member in slot.members[:slot.n_members]:
-            self.fetch(&self.features[member.feature])
+        if slot.n_members == 1:
+            self.fetch(feature)
+            cells = cells_in(self.candidates[0].histogram + feature.offset, feature.n_bins)
         self.source.collect(index, cells)
         scratch += 3 * <int64_t>slot.n_cells
         for member in slot.members[:slot.n_members]:
             feature = &self.features[member.feature]
-            built = self.candidates[0].histogram + feature.offset
-            add_up(cells, slot.n_cells, member, cells_in(built, feature.n_bins), feature.n_bins)
+            built = cells_in(self.candidates[0].histogram + feature.offset, feature.n_bins)
+            if slot.n_members > 1:
+                single_out(cells, slot.n_cells, member, built)
+            put(built, feature.n_bins - 1, sums_at(built, member.n_bins - 1))
             if self.candidates[1].histogram != NULL:
                 sibling, size = self.candidates[1].histogram + feature.offset, 3 * feature.n_bins
                 for i in range(size):
-                    sibling[i] -= built[i]
-            self.search_feature(member.feature, 0, scratch)
-            self.search_feature(member.feature, 1, scratch)
+                    sibling[i] -= built.gradient[i]
+            self.search_feature(member.feature, 0, worker, scratch)
+            self.search_feature(member.feature, 1, worker, scratch)
 
     cdef void fetch(self, const Feature* feature) noexcept nogil:
         """The histograms of waiting leaves have mostly left the cache."""
@@ -81,7 +93,7 @@ cdef class Search:
             for line in range(3 * feature.n_bins // 8):
                 prefetch(self.candidates[side].histogram + feature.offset + 8 * line)
 
-    cdef void search_feature(self, int index, int side, double* scratch) noexcept nogil:
+    cdef void search_feature(self, int index, int side, int worker, double* scratch) noexcept nogil:
         cdef const Feature* feature = &self.features[index]
         cdef const Candidate* node = &self.candidates[side]
         cdef Split* split = &self.splits[2 * index + side]
@@ -90,33 +102,28 @@ cdef class Search:
             return
         cdef Cells running = cells_in(node.histogram + feature.offset, feature.n_bins)
         cdef Rules rules = node.rules
-        rules.monotone = feature.monotone
+        cdef double* record = self.scratch + (worker + 1) * self.scratch_size - 2 + side
+        rules.monotone, rules.least_gain = feature.monotone, record[0]
         if feature.is_categorical:
             search_categorical(running, feature.n_bins, &rules, scratch, split)
         else:
             search_numeric(running, feature.n_bins, &rules, split)
+        record[0] = max(record[0], split.gain)
 
 
 cdef void search_job(void* search, int64_t slot, int worker) noexcept nogil:
     (<Search>search).search_slot(slot, worker)
 
 
-cdef inline void add_up(
-    Cells cells, Py_ssize_t n_cells, Member member, Cells running, int n_bins
+cdef inline void single_out(
+    Cells cells, Py_ssize_t n_cells, Member member, Cells out
 ) noexcept nogil:
-    """One member's running sums, from the cells of its slot."""
+    """One member's running sums, from those of its slot: a bin is evenly spaced runs of cells."""
+    cdef Py_ssize_t index, start
     cdef Sums so_far = Sums(0, 0, 0)
-    cdef Py_ssize_t index, start, cell
-    if member.n_bins == n_cells:
-        for index in range(n_cells):
-            so_far = plus(so_far, sums_at(cells, index))
-            put(running, index, so_far)
-    else:
-        for index in range(member.n_bins):
-            start = index * member.stride
-            while start < n_cells:
-                for cell in range(start, start + member.stride):
-                    so_far = plus(so_far, sums_at(cells, cell))
-                start += member.stride * member.n_bins
-            put(running, index, so_far)
-    put(running, n_bins - 1, so_far)
+    for index in range(member.n_bins):
+        start = index * member.stride
+        while start < n_cells:
+            so_far = plus(so_far, sum_of_run(cells, start, member.stride))
+            start += member.stride * member.n_bins
+        put(out, index, so_far)

@@ -12,7 +12,7 @@ from ensembles._kernels.split cimport cells_in
 
 cdef class HistogramSource:
     def root_histogram(self, Layout layout, int64_t n_rows):
-        """Begin a tree, and return each slot's gradients, hessians and counts as (3, n_cells)."""
+        """Begin a tree, and return what `collect` gives for each slot, as (3, n_cells)."""
         cdef double[:, ::1] cells
         self.begin_tree()
         self.request(0, n_rows)
@@ -39,7 +39,7 @@ cdef class HistogramSource:
             raise NotImplementedError
 
     cdef void collect(self, int slot, Cells out) noexcept nogil:
-        """Add one slot of the requested histogram to `out`.
+        """Write one slot of the requested histogram to `out`, as running sums over its cells.
 
         Called once for every slot after each request, from any of the team's threads.
         """

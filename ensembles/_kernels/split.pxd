@@ -12,6 +12,7 @@ cdef struct Rules:
     double min_rows, min_hessian, l2
     double lower, upper  # bounds on the values of a node and its children
     double level_smoothing  # a hessian that pulls rare levels to the middle of the order
+    double least_gain  # another feature's; a split with less need not be reported
     int monotone  # +1 if the left value may not exceed the right one, -1 for the reverse
 
 
@@ -34,6 +35,11 @@ cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
 
 cdef inline Sums minus(Sums a, Sums b) noexcept nogil:
     return Sums(a.gradient - b.gradient, a.hessian - b.hessian, a.count - b.count)
+
+
+cdef inline Sums sum_of_run(Cells running, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    cdef Sums up_to = sums_at(running, start + count - 1)
+    return minus(up_to, sums_at(running, start - 1)) if start else up_to
 
 
 cdef inline void put(Cells cells, Py_ssize_t index, Sums sums) noexcept nogil:

@@ -24,76 +24,71 @@ cdef void scan(
     Cells running, int start, int stop, Sums rest, Sums total, const Rules* rules, Split* best
 ) noexcept nogil:
     """Improve `best` with the cuts `start` to `stop` - 1, each having `rest` on its left too."""
-    cdef Sums most = minus(total, rest)
-    cdef double gain
-    cdef int cut, chunk_stop
-    # Counts and hessians never fall, so the cuts that leave enough on both sides are one range.
-    start = first_from(running, start, stop, rules.min_rows - rest.count,
-                       rules.min_hessian - rest.hessian)
-    stop = first_beyond(running, start, stop, most.count - rules.min_rows,
-                        most.hessian - rules.min_hessian)
-    while start < stop:
-        chunk_stop = min(stop, start + CHUNK)
-        cut = best_free_cut(running, start, chunk_stop, rest, total, rules.l2, &gain)
-        # Bounds can only lower a gain, so they matter only if they touch the winner.
-        if gain > best.gain and is_bound(plus(sums_at(running, cut), rest), total, rules):
-            cut = best_bounded_cut(running, start, chunk_stop, rest, total, rules, &gain)
-        if gain > best.gain:
-            best.gain, best.cut, best.rest_left = gain, cut, rest.count > 0
-            best.left = plus(sums_at(running, cut), rest)
-            best.right = minus(total, best.left)
-        start = chunk_stop
-
-
-cdef inline int first_from(
-    Cells running, int start, int stop, double count, double hessian
-) noexcept nogil:
-    """The first cut with at least this count and hessian."""
-    cdef int half, size = stop - start
-    while size > 0:
-        half = size - (size >> 1)
-        size >>= 1
-        start += half * (
-            (running.count[start + size] < count) | (running.hessian[start + size] < hessian)
-        )
-    return start
-
-
-cdef inline int first_beyond(
-    Cells running, int start, int stop, double count, double hessian
-) noexcept nogil:
-    """The first cut with more than this count or hessian."""
-    cdef int half, size = stop - start
-    while size > 0:
-        half = size - (size >> 1)
-        size >>= 1
-        start += half * (
-            (running.count[start + size] <= count) & (running.hessian[start + size] <= hessian)
-        )
-    return start
-
-
-cdef inline int best_free_cut(
-    Cells running, int start, int stop, Sums rest, Sums total, double l2, double* gain
-) noexcept nogil:
-    """The gain is written as a squared difference, so that large sums do not cancel."""
     cdef int64_t[CHUNK] scores  # non-negative doubles order as integers do, which vectorises
+    cdef int64_t highest
+    cdef double gain
+    cdef int cut, count
+    narrow_down(running, &start, &stop, rest, minus(total, rest), rules)
+    while start < stop:
+        count = min(stop - start, <int>CHUNK)
+        highest = score_freely(running, start, count, rest, total, rules.l2, scores, &gain)
+        if gain > best.gain and gain >= rules.least_gain:
+            cut = start + first_equal(scores, count, highest)
+            # Bounds can only lower a gain, so they matter only if they touch the winner.
+            if is_bound(plus(sums_at(running, cut), rest), total, rules):
+                highest = score_within_bounds(running, start, count, rest, total, rules, scores)
+                cut = start + first_equal(scores, count, highest)
+                gain = min(gain, double_of(highest))  # not even by a rounding error
+            if gain > best.gain:
+                best.gain, best.cut, best.rest_left = gain, cut, rest.count > 0
+                best.left = plus(sums_at(running, cut), rest)
+                best.right = minus(total, best.left)
+        start += count
+
+
+cdef inline void narrow_down(
+    Cells running, int* start, int* stop, Sums rest, Sums most, const Rules* rules
+) noexcept nogil:
+    """Counts and hessians never fall, so the cuts that leave enough on both sides are one range."""
+    cdef double low_count = rules.min_rows - rest.count, high_count = most.count - rules.min_rows
+    cdef double low_hessian = rules.min_hessian - rest.hessian
+    cdef double high_hessian = most.hessian - rules.min_hessian
+    cdef Py_ssize_t half, size = stop[0] - start[0], low = start[0], high = start[0]
+    while size > 0:
+        half = size - (size >> 1)
+        size >>= 1
+        low += half & -<Py_ssize_t>(
+            (running.count[low + size] < low_count) | (running.hessian[low + size] < low_hessian)
+        )
+        high += half & -<Py_ssize_t>(
+            (running.count[high + size] <= high_count)
+            & (running.hessian[high + size] <= high_hessian)
+        )
+    start[0], stop[0] = low, high
+
+
+cdef inline int64_t score_freely(
+    Cells running, int start, Py_ssize_t count, Sums rest, Sums total, double l2, int64_t* scores,
+    double* gain,
+) noexcept nogil:
+    """Return the highest score. It is a squared difference, so that large sums do not cancel."""
     cdef int64_t highest = 0
     cdef const double* gradients = running.gradient + start
     cdef const double* hessians = running.hessian + start
+    cdef double left_hessian = rest.hessian, right_hessian = total.hessian - rest.hessian
+    cdef double left_gradient = rest.gradient, right_gradient = total.gradient - rest.gradient
+    cdef double left, right, contrast
     cdef Py_ssize_t i
-    cdef double gradient, hessian, left, right, contrast
-    for i in range(stop - start):
-        gradient, hessian = gradients[i] + rest.gradient, hessians[i] + rest.hessian
-        left, right = hessian + l2, (total.hessian - hessian) + l2
-        contrast = gradient * right - (total.gradient - gradient) * left
+    for i in range(count):
+        left, right = (left_hessian + hessians[i]) + l2, (right_hessian - hessians[i]) + l2
+        contrast = (left_gradient + gradients[i]) * right - (right_gradient - gradients[i]) * left
         scores[i] = bits_of(contrast * contrast / (left * right))
         highest = max(highest, scores[i])
     gain[0] = (
         (double_of(highest) - total.gradient * total.gradient * l2 / (total.hessian + l2))
         / (total.hessian + 2 * l2)
     )
-    return start + first_equal(scores, stop - start, highest)
+    return highest
 
 
 cdef inline int first_equal(const int64_t* scores, int count, int64_t wanted) noexcept nogil:
@@ -115,17 +110,17 @@ cdef inline bint is_bound(Sums left, Sums total, const Rules* rules) noexcept no
     )
 
 
-cdef int best_bounded_cut(
-    Cells running, int start, int stop, Sums rest, Sums total, const Rules* rules, double* gain
+cdef int64_t score_within_bounds(
+    Cells running, int start, int count, Sums rest, Sums total, const Rules* rules, int64_t* scores
 ) noexcept nogil:
-    cdef int64_t[CHUNK] scores
+    """These scores are the gains themselves."""
     cdef int64_t highest = 0
     cdef Py_ssize_t i
     cdef Sums left, right
     cdef double l2 = rules.l2, lower = rules.lower, upper = rules.upper, sign = rules.monotone
     cdef double left_value, right_value, score, value = newton_step(total, l2, lower, upper)
     cdef double before = benefit(total, l2, value)
-    for i in range(stop - start):
+    for i in range(count):
         left = plus(sums_at(running, start + i), rest)
         right = minus(total, left)
         left_value = newton_step(left, l2, lower, upper)
@@ -135,8 +130,7 @@ cdef int best_bounded_cut(
             score = 0
         scores[i] = bits_of(score)
         highest = max(highest, scores[i])
-    gain[0] = double_of(highest)
-    return start + first_equal(scores, stop - start, highest)
+    return highest
 
 
 cdef inline double benefit(Sums sums, double l2, double value) noexcept nogil:

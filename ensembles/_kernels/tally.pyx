@@ -17,10 +17,14 @@ from ensembles._kernels.rounding cimport (
     round_finely,
     unpack,
 )
-from ensembles._kernels.split cimport cells_in
+from ensembles._kernels.split cimport Sums, cells_in, plus, put, sums_at
 
 cdef enum:
     BYTE_CELLS = 256
+
+ctypedef fused Sum:
+    uint64_t
+    double
 
 ctypedef int (*PackedLoop)(
     const void* all_cells, int width, const uint32_t* words, const uint32_t* rows, int n_rows,
@@ -78,21 +82,35 @@ cdef class Tallies:
             done += n_added
 
     cdef void collect(self, int slot, Cells out) noexcept nogil:
-        """Add one slot's sums to `out`."""
+        """Write one slot's running sums, over its cells, to `out`."""
         cdef int worker, index = self.panel_of_slot[slot]
         cdef int place = slot - self.panels.at[index].first_slot
-        cdef int n_cells = self.panels.layout.slots[slot].n_cells
+        cdef Py_ssize_t n_cells = self.panels.layout.slots[slot].n_cells
+        cdef int64_t packed_rows = 0
+        cdef bint has_exact = False
+        cdef Tally* first = &self.by_worker[0][index]  # gathers the other workers' cells
         cdef Tally* tally
-        cdef Cells exact
+        for worker in reversed(range(self.n_workers)):
+            tally = &self.by_worker[worker][index]
+            packed_rows += tally.packed_rows
+            has_exact |= tally.has_exact
+            first = tally if tally.packed_rows or tally.has_exact else first
+        cdef bint stays_packed = not has_exact and 0 < packed_rows <= MAX_PACKED_ROWS
+        cdef uint64_t* packed = first.packed + place * BYTE_CELLS
+        cdef Cells exact = exact_cells(first, place)
+
         for worker in range(self.n_workers):
             tally = &self.by_worker[worker][index]
-            if tally.packed_rows:
-                spill(tally.packed + place * BYTE_CELLS, n_cells, self.rounded.coarse_step, out)
-            if tally.has_exact:
-                exact = exact_cells(tally, place)
-                drain(exact.gradient, n_cells, out.gradient)
-                drain(exact.hessian, n_cells, out.hessian)
-                drain(exact.count, n_cells, out.count)
+            if tally.packed_rows and not stays_packed:
+                spill(tally.packed + place * BYTE_CELLS, n_cells, self.rounded.coarse_step, exact)
+            elif tally.packed_rows and tally != first:
+                drain(tally.packed + place * BYTE_CELLS, n_cells, packed)
+            if tally.has_exact and tally != first:
+                drain(exact_cells(tally, place).gradient, 3 * tally.n_cells, exact.gradient)
+        if stays_packed:
+            add_up_packed(packed, n_cells, self.rounded.coarse_step, out)
+        else:
+            add_up_exact(exact, n_cells, out)
 
     cdef void make_room(self, const Panel* panel, Tally* tally) noexcept nogil:
         cdef int place
@@ -230,8 +248,39 @@ cdef void spill(uint64_t* packed, Py_ssize_t n_cells, Pair step, Cells out) noex
     memset(packed, 0, n_cells * sizeof(uint64_t))
 
 
-cdef inline void drain(double* sums, Py_ssize_t n_cells, double* out) noexcept nogil:
+cdef inline void drain(Sum* sums, Py_ssize_t n_cells, Sum* out) noexcept nogil:
     cdef Py_ssize_t cell
     for cell in range(n_cells):
         out[cell] += sums[cell]
-    memset(sums, 0, n_cells * sizeof(double))
+        sums[cell] = 0
+
+
+cdef void add_up_packed(uint64_t* packed, Py_ssize_t n_cells, Pair step, Cells out) noexcept nogil:
+    cdef uint64_t[BYTE_CELLS] running
+    cdef uint64_t so_far = 0
+    cdef Py_ssize_t cell
+    cdef Pair pair
+    cdef double count
+    for cell in range(n_cells):
+        so_far += packed[cell]
+        running[cell] = so_far
+    memset(packed, 0, n_cells * sizeof(uint64_t))
+    for cell in range(n_cells):
+        pair = unpack(running[cell], step, &count)
+        put(out, cell, Sums(pair.gradient, pair.hessian, count))
+
+
+cdef void add_up_exact(Cells exact, Py_ssize_t n_cells, Cells out) noexcept nogil:
+    """Two cells a step, which halves the chain of dependent additions."""
+    cdef Sums first, so_far = Sums(0, 0, 0)
+    cdef Py_ssize_t pair
+    for pair in range(n_cells // 2):
+        first = sums_at(exact, 2 * pair)
+        put(out, 2 * pair, plus(so_far, first))
+        so_far = plus(so_far, plus(first, sums_at(exact, 2 * pair + 1)))
+        put(out, 2 * pair + 1, so_far)
+    if n_cells % 2:
+        put(out, n_cells - 1, plus(so_far, sums_at(exact, n_cells - 1)))
+    memset(exact.gradient, 0, n_cells * sizeof(double))
+    memset(exact.hessian, 0, n_cells * sizeof(double))
+    memset(exact.count, 0, n_cells * sizeof(double))

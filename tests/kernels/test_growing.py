@@ -37,7 +37,8 @@ class Rows:
         self.shard = Shard(team, Panels(team, self.bins, self.layout), self.partition, self.rounded)
 
     def root(self):
-        return self.shard.root_histogram(self.layout, self.bins.n_rows)
+        running = self.shard.root_histogram(self.layout, self.bins.n_rows)
+        return [np.diff(slot, prepend=0) for slot in running]
 
 
 def random_codes(random, n_bins, n_rows):
