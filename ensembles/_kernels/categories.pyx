@@ -41,6 +41,7 @@ cdef void search_categorical(
             n_early_cuts += i < (n_levels + 1) // 2
     scan(ordered, 0, n_early_cuts, Sums(0, 0, 0), total, rules, best)
     scan(ordered, n_early_cuts, n_cuts, minus(total, so_far), total, rules, best)
+    best.gain = max(best.gain - n_levels * rules.level_cost, 0.0)
     if best.gain > 0:
         best.rest_left = best.cut >= n_early_cuts
         best.cut = spare[best.cut]

@@ -88,9 +88,10 @@ cdef class LeafwiseGrower:
         for index in range(self.n_spare):
             self.spare[index] = pool + index * size
 
-    def grow(self, uint64_t seed, uint64_t tree):
+    def grow(self, uint64_t seed, uint64_t tree, double level_cost=0):
         """The splits in the order they were made, and the routes of the categorical ones."""
         cdef int index
+        self.rules.level_cost = level_cost
         self.key = random_bits(seed, tree)
         self.n_splits = self.n_waiting = self.route_bytes = 0
         try:

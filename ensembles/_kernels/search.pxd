@@ -11,7 +11,7 @@ cdef struct Feature:
     int64_t offset  # of its running sums within a node's histogram
     int n_bins
     int monotone
-    bint is_categorical
+    bint is_categorical, has_many_levels
 
 
 cdef struct Candidate:

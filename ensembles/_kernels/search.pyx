@@ -25,10 +25,11 @@ cdef class Search:
         self.arena, self.team, self.source, self.layout = Arena(), team, source, layout
         self.n_features = len(settings.n_bins)
         self.features = <Feature*>self.arena.zeros(self.n_features, sizeof(Feature))
-        for index, (n_bins, monotone, is_categorical) in enumerate(
-            zip(settings.n_bins.tolist(), settings.monotone, settings.is_categorical)
-        ):
-            self.features[index] = Feature(self.histogram_size, n_bins, monotone, is_categorical)
+        for index, n_bins in enumerate(settings.n_bins.tolist()):
+            self.features[index] = Feature(
+                self.histogram_size, n_bins, settings.monotone[index],
+                settings.is_categorical[index], settings.has_many_levels[index],
+            )
             self.histogram_size += (3 * n_bins + 7) // 8 * 8  # whole cache lines
         self.scratch_size = (3 + SCRATCH_PER_BIN) * (layout.most_cells + <int64_t>8)
         self.scratch = <double*>self.arena.zeros(team.size * self.scratch_size, sizeof(double))
@@ -104,6 +105,7 @@ cdef class Search:
         cdef Rules rules = node.rules
         cdef double* record = self.scratch + (worker + 1) * self.scratch_size - 2 + side
         rules.monotone, rules.least_gain = feature.monotone, record[0]
+        rules.level_cost *= feature.has_many_levels
         if feature.is_categorical:
             search_categorical(running, feature.n_bins, &rules, scratch, split)
         else:

@@ -12,6 +12,7 @@ cdef struct Rules:
     double min_rows, min_hessian, l2
     double lower, upper  # bounds on the values of a node and its children
     double level_smoothing  # a hessian that pulls rare levels to the middle of the order
+    double level_cost  # taken off a categorical split's gain for each level that it orders
     double least_gain  # another feature's; a split with less need not be reported
     int monotone  # +1 if the left value may not exceed the right one, -1 for the reverse
 

@@ -19,9 +19,9 @@ from ensembles.model.trees import Trees, starts
 # of a fit, and place the edges no better.
 MIN_SAMPLE_ROWS = 100_000
 MAX_SAMPLE_ROWS = 200_000
-MAX_BYTE_LEVELS = 255
-# In a feature with more levels than that, those with fewer rows than this could hardly ever be
-# split off. They join the missing bin, which so learns what to predict for unseen levels.
+MAX_FEW_LEVELS = 255  # up to here a categorical feature is treated as scikit-learn treats it
+# In a feature with more levels, those with fewer rows than this could hardly ever be split off.
+# They join the missing bin, which so learns what to predict for unseen levels.
 MIN_LEVEL_ROWS = 10
 
 
@@ -42,6 +42,7 @@ class Binning:
     rules: list[np.ndarray]
     n_bins: np.ndarray  # with the missing bin, which is the last
     is_categorical: np.ndarray
+    has_many_levels: np.ndarray
 
     @classmethod
     def fit(cls, team: Team, rows: Rows, schema: Schema, max_bins: int) -> "Binning":
@@ -55,15 +56,15 @@ class Binning:
         )
         is_categorical, n_levels = schema.is_categorical, schema.n_levels
 
-        def rule_and_size(feature: int) -> tuple[np.ndarray, int]:
+        def describe(feature: int) -> tuple[np.ndarray, int, bool]:
             if not is_categorical[feature]:
                 edges = find_edges(feature)
-                return edges, len(edges) + 2
-            level_bins = _bin_levels(rows, feature, n_levels[feature])
-            return level_bins, level_bins[0] + 1
+                return edges, len(edges) + 2, False
+            level_bins, are_many = _bin_levels(rows, feature, n_levels[feature])
+            return level_bins, level_bins[0] + 1, are_many
 
-        rules, n_bins = zip(*team.map(rule_and_size, range(schema.n_features)), strict=True)
-        return cls(list(rules), np.array(n_bins, np.intc), is_categorical)
+        rules, n_bins, many = zip(*team.map(describe, range(schema.n_features)), strict=True)
+        return cls(list(rules), np.array(n_bins, np.intc), is_categorical, np.array(many))
 
     def apply(self, team: Team, rows: Rows) -> Bins:
         return Bins(team, Columns(rows.table.columns), rows.numbers, self.rules, self.n_bins)
@@ -132,10 +133,11 @@ def _find_edges(
     return choose_edges(values[:n_present], weights[:n_present], max_bins)
 
 
-def _bin_levels(rows: Rows, feature: int, n_levels: int) -> np.ndarray:
+def _bin_levels(rows: Rows, feature: int, n_levels: int) -> tuple[np.ndarray, bool]:
     codes = rows.table.columns[feature]
     codes = codes if rows.numbers is None else codes[rows.numbers]
     counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=n_levels + 1)
     counts[0] = 0
-    has_bin = counts >= (1 if np.count_nonzero(counts) <= MAX_BYTE_LEVELS else MIN_LEVEL_ROWS)
-    return np.where(has_bin, np.cumsum(has_bin) - 1, has_bin.sum()).astype(np.uint32)
+    are_many = bool(np.count_nonzero(counts) > MAX_FEW_LEVELS)
+    has_bin = counts >= (MIN_LEVEL_ROWS if are_many else 1)
+    return np.where(has_bin, np.cumsum(has_bin) - 1, has_bin.sum()).astype(np.uint32), are_many

@@ -1,7 +1,10 @@
 """The histogram grower: binned rows, and the kernels that turn gradients into one tree."""
 
+import math
+
 import numpy as np
 
+from ensembles._kernels.exact_sum import exact_sum
 from ensembles._kernels.features import FeatureChoice
 from ensembles._kernels.gradients import LossKind
 from ensembles._kernels.histogram import Shard
@@ -25,6 +28,10 @@ from ensembles.model.trees import Trees
 # Both are scikit-learn's numbers, here relative to a row of typical weight.
 MIN_HESSIAN = 1e-3
 LEVEL_SMOOTHING = 10.0
+# Cutting levels of pure noise at their median gains 2 / pi times the noise's variance for each.
+# With hundreds of levels that would beat real splits, so such features' gains are charged for it.
+LEVEL_COST = 2 / math.pi
+NOISE_ROWS = 4096  # from which that variance is estimated
 
 
 class HistogramGrower:
@@ -45,6 +52,8 @@ class HistogramGrower:
         self._grown: list[GrownTree] = []
         self._binning = Binning.fit(team, rows, schema, settings.max_bins)
         self._growth = growth = _growth(settings, self._binning, train, units)
+
+        self._noise_sample = rows.sample(NOISE_ROWS) if growth.has_many_levels.any() else None
 
         bins = self._binning.apply(team, rows)
         layout = Layout(growth.n_bins, bins.has_missing)
@@ -68,7 +77,7 @@ class HistogramGrower:
     def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
         """Fit tree `number` of the model to `gradients`, and add it to score `output`."""
         round_gradients([self._rounded], [gradients], output, self._train.loss.kind)
-        splits, routes = self._kernel.grow(self._settings.seed, number)
+        splits, routes = self._kernel.grow(self._settings.seed, number, self._level_cost(gradients))
         sums = self._leaves.sums(self._rounded)
         l2, unit = self._growth.l2, self._units.gradient / self._units.hessian
         if self._quantiles is not None:
@@ -84,6 +93,12 @@ class HistogramGrower:
             self._held_leaves.add_values(values, self._validation.values[output])
         weights = sums[:, 3] * self._train.rows.typical_weight
         self._grown.append(GrownTree(splits, routes, values, sums[:, 2], weights))
+
+    def _level_cost(self, gradients: np.ndarray) -> float:
+        if self._noise_sample is None:
+            return 0.0
+        gradient, hessian = gradients[self._noise_sample].T.astype(float)
+        return LEVEL_COST * exact_sum(gradient, gradient.copy()) / (exact_sum(hessian) or 1)
 
     def trees(self) -> Trees:
         return self._binning.to_trees(self._grown)
@@ -119,6 +134,7 @@ def _growth(settings: TreeSettings, binning: Binning, train: Scores, units: Unit
         n_rows=n_rows,
         n_bins=binning.n_bins,
         is_categorical=binning.is_categorical,
+        has_many_levels=binning.has_many_levels,
         monotone=settings.monotone,
         max_leaves=min(settings.max_leaves or possible_leaves, possible_leaves),
         max_depth=max_depth,

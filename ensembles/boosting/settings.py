@@ -36,6 +36,7 @@ class Growth:
     n_rows: int
     n_bins: np.ndarray  # by feature, with the missing bin
     is_categorical: np.ndarray
+    has_many_levels: np.ndarray  # whose splits pay for each level
     monotone: np.ndarray
     max_leaves: int
     max_depth: int

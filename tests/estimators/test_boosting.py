@@ -282,3 +282,11 @@ def test_verbose_draws_a_bar_and_leaves_no_thread(model, verbose, capsys):
     assert printed.out == ""
     assert ("5/5" in printed.err, "score=" in printed.err) == (verbose > 0, verbose > 1)
     assert set(threading.enumerate()) <= threads
+
+
+def test_hundreds_of_meaningless_levels_do_not_crowd_out_the_signal():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=12_000), random.integers(0, 400, 12_000)])
+    y = np.sin(2 * X[:, 0]) + random.normal(size=12_000)
+    model = booster("squared_error", categorical_features=[1], max_iter=50, early_stopping=False)
+    assert model.fit(X, y).feature_importances_[1] < 0.05

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+LEVEL_COST = 0.5
+
 
 def rounded(gradients, coarse, fine):
     """Each row's gradient and hessian as histograms see them, and as leaves do."""
@@ -23,6 +25,10 @@ def histogram(bins, pairs, n_bins):
     return np.array([np.bincount(bins, column, n_bins) for column in (*pairs.T, None)])
 
 
+def is_supported(cells):
+    return cells[1] * cells[2].sum() >= 10 * cells[1].sum()
+
+
 def cuts(cells, is_categorical, smoothing):
     """Each way to cut one feature, as a mask of the bins that go left."""
     gradient, hessian, count = cells
@@ -31,11 +37,11 @@ def cuts(cells, is_categorical, smoothing):
         without_missing = np.tri(n_bins, dtype=bool)[:-1]
         with_missing = without_missing[:-1] | (np.arange(n_bins) == n_bins - 1)
         return np.vstack([without_missing, with_missing]) if count[-1] else without_missing
-    is_supported = hessian * count.sum() >= 10 * hessian.sum()
+    supported = is_supported(cells)
     keys = (gradient / (hessian + smoothing)).astype(np.float32)
-    masks = is_supported & (keys <= np.unique(keys[is_supported])[:-1, None])
-    is_late = masks.sum(axis=1, keepdims=True) > (is_supported.sum() + 1) // 2
-    return masks | (is_late & ~is_supported)
+    masks = supported & (keys <= np.unique(keys[supported])[:-1, None])
+    is_late = masks.sum(axis=1, keepdims=True) > (supported.sum() + 1) // 2
+    return masks | (is_late & ~supported)
 
 
 def step(sums, growth, lower, upper):
@@ -65,6 +71,7 @@ def best_split(bins, pairs, growth, lower, upper):
                 & (values[0] != values[1])
             )
             gains = benefit(left) + benefit(right) - benefit(cells.sum(axis=1))
+        gains -= LEVEL_COST * growth.has_many_levels[feature] * is_supported(cells).sum()
         gains = np.where(is_allowed, gains, 0)
         if gains.max(initial=0) > best[0] * (1 + 1e-12):
             cut = gains.argmax()

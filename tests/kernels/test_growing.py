@@ -122,14 +122,14 @@ def test_a_tree_equals_the_plain_growers(team, n_rows, changes):
     pairs, weights = random_gradients(random, codes), random.integers(1, 9, n_rows) / 4
     defaults = {"max_leaves": 12, "max_depth": 99, "min_rows": 5, "min_hessian": 1e-3, "l2": 0.0}
     defaults |= {"max_step": np.inf, "level_smoothing": 10.0, "monotone": np.zeros(7, np.int8)}
-    growth = Growth(n_rows, N_BINS, IS_CATEGORICAL, **defaults | changes)
+    growth = Growth(n_rows, N_BINS, IS_CATEGORICAL, N_BINS > 256, **defaults | changes)
     rows = Rows(team, codes, N_BINS, growth.max_leaves)
     steps = round_gradients([rows.rounded], [pairs], 0, LossKind.LOGISTIC)
     coarsely, finely = reference.rounded(pairs, *steps)
     gains, labels = reference.grow(codes, coarsely, growth)
 
     grower = LeafwiseGrower(team, rows.shard, rows.layout, FeatureChoice(7, None, 0, 1), growth)
-    splits, routes = grower.grow(0, 0)
+    splits, routes = grower.grow(0, 0, reference.LEVEL_COST)
     assert_allclose(splits["gain"], gains, rtol=1e-9)
     leaves, n_leaves = Leaves(rows.partition, weights, 0.25), len(gains) + 1
     sums = leaves.sums(rows.rounded)
