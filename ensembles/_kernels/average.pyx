@@ -15,8 +15,9 @@ import numpy as np
 
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport divide_up
-from ensembles._kernels.columns cimport Column, Columns, is_float_matrix, read_run
+from ensembles._kernels.columns cimport Column, Columns, read_run
 from ensembles._kernels.packed cimport MAX_WALKS, Block, PackedTrees, Walks, level_key, short_key
+from ensembles._kernels.plain cimport PlainMatrix
 from ensembles._kernels.team cimport Team, share_start
 
 cnp.import_array()
@@ -33,41 +34,39 @@ WALK_WORK = CYCLES_PER_WALK
 
 @cython.final
 cdef class Averager:
-    """A leaf's label is its row of `values`. `plain_width` is as for `Predictor`."""
+    """A leaf's label is its row of `values`."""
 
     cdef Arena arena
     cdef PackedTrees packed
+    cdef PlainMatrix plain
     cdef const double* values
-    cdef Py_ssize_t n_values, plain_width
+    cdef Py_ssize_t n_values
 
-    def __cinit__(self, PackedTrees packed, values, Py_ssize_t plain_width):
-        self.arena, self.packed, self.plain_width = Arena(), packed, plain_width
+    def __cinit__(self, PackedTrees packed, values, PlainMatrix plain):
+        self.arena, self.packed, self.plain = Arena(), packed, plain
         self.values = <const double*>self.arena.hold(values, np.float64)
         self.n_values = values.shape[1]
 
     def predict_few(self, X):
         """The result for a few rows of a plain float matrix; None for any other input."""
-        if not is_float_matrix(X, MAX_FEW_ROWS, self.plain_width):
+        if not self.plain.accepts(X):
             return None
-        cdef cnp.ndarray matrix = <cnp.ndarray>X
         cdef cnp.npy_intp[2] shape
-        shape[0], shape[1] = matrix.shape[0], self.n_values
+        shape[0], shape[1] = (<cnp.ndarray>X).shape[0], self.n_values
         result = cnp.PyArray_ZEROS(2, shape, cnp.NPY_FLOAT64, False)
-        cdef Py_ssize_t row, feature, width = key_width(self.packed)
+        cdef Py_ssize_t row, place, n_places = self.packed.n_places
         cdef Column* columns = <Column*>PyMem_Malloc(
-            self.plain_width * sizeof(Column) + width * sizeof(uint32_t)
+            n_places * (sizeof(Column) + sizeof(double)) + key_width(self.packed) * sizeof(uint32_t)
         )
         if columns == NULL:
             raise MemoryError
-        cdef uint32_t* keys = <uint32_t*>(columns + self.plain_width)
-        cdef Block block = Block(keys, width, False, columns, 0)
-        for feature in range(self.plain_width):
-            columns[feature] = Column(
-                cnp.PyArray_BYTES(matrix) + feature * matrix.strides[1], matrix.strides[0],
-                cnp.PyArray_TYPE(matrix), NULL, 0,
-            )
-        for row in range(matrix.shape[0]):
-            block.first_row = row
+        cdef double* values = <double*>(columns + n_places)
+        cdef uint32_t* keys = <uint32_t*>(values + n_places)
+        cdef Block block = Block(keys, n_places, False, columns, 0)
+        for place in range(n_places):
+            columns[place] = Column(<const char*>(values + place), 0, cnp.NPY_FLOAT64, NULL, 0)
+        for row in range(shape[0]):
+            self.plain.read(X, row, <const int*>self.packed.features, n_places, values)
             encode(self.packed, &block, 1, keys)
             self.average_row(&block, <double*>cnp.PyArray_DATA(result) + row * self.n_values)
         PyMem_Free(columns)
@@ -120,6 +119,7 @@ cdef class Batch:
     cdef PackedTrees packed
     cdef Averager averager
     cdef Columns table
+    cdef Column* columns  # by place
     cdef const uint8_t* in_bag
     cdef void* result
     cdef uint32_t* scratch  # for each worker: how many trees saw each row, then the rows' keys
@@ -128,6 +128,10 @@ cdef class Batch:
     def __cinit__(self, PackedTrees packed, Averager averager, Columns table, in_bag, result):
         self.arena, self.packed, self.averager, self.table = Arena(), packed, averager, table
         self.result, self.width = cnp.PyArray_DATA(result), key_width(packed)
+        self.columns = <Column*>self.arena.zeros(packed.n_places, sizeof(Column))
+        cdef Py_ssize_t place
+        for place in range(packed.n_places):
+            self.columns[place] = table.at[packed.features[place]]
         if in_bag is not None:
             self.in_bag = <const uint8_t*>self.arena.hold(in_bag, np.uint8)
 
@@ -149,7 +153,7 @@ cdef class Batch:
         cdef Py_ssize_t count = share_start(self.table.n_rows, self.n_blocks, number + 1) - start
         cdef uint32_t* n_seen = self.scratch + worker * self.block_rows * (self.width + 1)
         cdef uint32_t* keys = n_seen + self.block_rows
-        cdef Block part, block = Block(keys, self.width, False, self.table.at, start)
+        cdef Block part, block = Block(keys, self.width, False, self.columns, start)
         cdef Py_ssize_t i, k, tree, first, size
         cdef Py_ssize_t n_values = 0 if self.averager is None else self.averager.n_values
         cdef double* out = <double*>self.result + start * n_values
@@ -253,7 +257,7 @@ cdef void encode(PackedTrees packed, Block* block, Py_ssize_t count, uint32_t* k
         for i in range(size):
             out[i * width] = 0
         for place in range(1, width):
-            read_run(block.columns + packed.features[place], block.first_row + first, size, values)
+            read_run(block.columns + place, block.first_row + first, size, values)
             if place < packed.first_set_place:
                 for i in range(size):
                     out[i * width + place] = key = short_key(values[i])

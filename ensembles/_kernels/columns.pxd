@@ -19,7 +19,6 @@ cdef class Columns:
     cdef readonly int n_features
 
 
-cdef bint is_float_matrix(X, Py_ssize_t max_rows, Py_ssize_t width) noexcept
 cdef Column column_of(array) except *
 cdef void read_run(const Column* column, int64_t start, int count, double* out) noexcept nogil
 cdef void read_rows(

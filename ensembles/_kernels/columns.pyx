@@ -95,20 +95,6 @@ cdef point_at_entries(Columns columns, matrix):
         )
 
 
-cdef bint is_float_matrix(X, Py_ssize_t max_rows, Py_ssize_t width) noexcept:
-    """Whether `X` is a plain array of this size that can be read in place."""
-    if type(X) is not cnp.ndarray:
-        return False
-    cdef cnp.ndarray matrix = <cnp.ndarray>X
-    return (
-        matrix.ndim == 2
-        and matrix.shape[1] == width
-        and 0 < matrix.shape[0] <= max_rows
-        and cnp.PyArray_TYPE(matrix) in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32)
-        and cnp.PyArray_ISBEHAVED_RO(matrix)
-    )
-
-
 cdef Column column_of(array) except *:
     """The caller keeps `array` alive."""
     cdef cnp.ndarray checked = <cnp.ndarray?>array

@@ -20,7 +20,7 @@ cdef struct Block:
     const uint32_t* keys  # (rows, width)
     Py_ssize_t width
     bint has_missing
-    const Column* columns  # where the exact values are
+    const Column* columns  # by place: where the exact values are
     int64_t first_row
 
 

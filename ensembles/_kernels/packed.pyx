@@ -200,7 +200,7 @@ cdef bint decide(
     cdef Py_ssize_t place = link & ((<PackedTrees>trees).missing_first - 1)
     cdef int64_t row = block.first_row + (keys - block.keys) // block.width
     cdef double value
-    read_run(block.columns + (<PackedTrees>trees).features[place], row, 1, &value)
+    read_run(block.columns + place, row, 1, &value)
     cdef double threshold = threshold_of(<PackedTrees>trees, nodes, link)
     if place < (<PackedTrees>trees).first_set_place:
         return value > threshold

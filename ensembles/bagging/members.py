@@ -9,14 +9,14 @@ import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
 
+from ensembles import threads
 from ensembles.bagging.cart import CartGrower, CartSettings
 from ensembles.data.ranks import RankedTable
 from ensembles.model.trees import Trees
-from ensembles.threads import resolve_n_jobs
 
-# In CPU cycles. joblib looks for finished tasks every 10 ms, so less work is quicker on one thread.
-MIN_WORK_PER_THREAD = 30_000_000
-MAX_TASK_WORK = 1_000_000_000  # keeps a progress bar moving, and few trees in their wide types
+# joblib looks for finished tasks every 10 ms, so a worker costs as much as this many team helpers.
+HELPERS_PER_WORKER = 5
+MAX_TASK_WORK = 1_000_000_000  # CPU cycles; keeps a progress bar moving, and few trees uncompacted
 CYCLES_PER_VISIT = 6  # of one row by one feature at one depth
 
 
@@ -85,7 +85,8 @@ def _workers(n_jobs: int | None, work: int) -> tuple[int, bool]:
     """How many workers to ask for, and whether their backend can yield results as they come."""
     backend, _ = get_active_backend(prefer="threads")
     if type(backend).__name__ in ("ThreadingBackend", "SequentialBackend"):
-        return max(1, min(work // MIN_WORK_PER_THREAD, resolve_n_jobs(n_jobs))), True
+        worthwhile = work // (HELPERS_PER_WORKER * threads.MIN_WORK_PER_THREAD)
+        return max(1, min(worthwhile, threads.resolve_n_jobs(n_jobs))), True
     # The user chose this backend, whose workers need not be this machine's cores.
     n_workers = backend.effective_n_jobs(n_jobs or get_active_backend()[1] or -1)
     return max(1, n_workers), backend.supports_return_generator

@@ -67,7 +67,7 @@ ATTRIBUTES = """Attributes
 
 TREE_ATTRIBUTES = f"""{ATTRIBUTES}
     max_features_ : int
-    tree_ : Nodes
+    tree_ : TreeView
         The nodes as read-only arrays, with scikit-learn's names."""
 
 FOREST_ATTRIBUTES = f"""{ATTRIBUTES}

@@ -15,8 +15,7 @@ from ensembles.estimators import cart_docs as docs
 from ensembles.estimators import cart_fit
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.averaged import Averaged, AveragedClassifier, AveragedRegressor
-from ensembles.model.averaged import AveragedModel
-from ensembles.model.nodes import Nodes
+from ensembles.model.averaged import AveragedModel, TreeView
 from ensembles.model.pruning import pruning_path
 
 _RULES = {**cart_fit.TREE_RULES, "splitter": rule.one_of("best", "random")}
@@ -72,7 +71,7 @@ class DecisionTree(Averaged):
         super()._adopt_model(model, classes)
 
     @property
-    def tree_(self) -> Nodes:
+    def tree_(self) -> TreeView:
         """The nodes as read-only arrays."""
         return self._fitted_model().nodes[0]
 

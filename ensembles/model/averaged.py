@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 from ensembles._kernels.average import WALK_WORK, Averager, find_labels
 from ensembles._kernels.columns import Columns
 from ensembles._kernels.packed import PackedTrees
+from ensembles._kernels.plain import PlainMatrix
 from ensembles.data import Schema, Table
 from ensembles.model.nodes import Nodes
 from ensembles.model.trees import Trees, starts
@@ -32,14 +33,14 @@ class AveragedModel:
         trees, schema = self.trees, self.schema
         rows = trees.value_row
         packed = self._pack(np.arange(len(trees.value), dtype=np.uint32) if rows is None else rows)
-        return Averager(packed, trees.value, schema.n_features if schema.is_plain else -1)
+        return Averager(packed, trees.value, PlainMatrix(schema.plain_levels))
 
     @cached_property
-    def nodes(self) -> list[Nodes]:
+    def nodes(self) -> "list[TreeView]":
         """A view of each tree."""
         is_categorical = self.schema.is_categorical
         return [
-            Nodes(self.trees.select(tree, tree + 1, is_categorical), self.schema, self.widths)
+            TreeView(self.trees.select(tree, tree + 1, is_categorical), self.schema, self.widths)
             for tree in range(len(self.trees))
         ]
 
@@ -54,8 +55,7 @@ class AveragedModel:
 
     def members(self) -> "list[AveragedModel]":
         """Each tree as a model of its own, which like scikit-learn's has no feature names."""
-        schema = replace(self.schema, names=None)
-        return [AveragedModel(schema, tree.trees, self.widths) for tree in self.nodes]
+        return [tree.model for tree in self.nodes]
 
     def predict(
         self, table: Table, n_jobs: int | None, in_bag: np.ndarray | None = None
@@ -94,3 +94,27 @@ class AveragedModel:
             nodes, places = parents[nodes[has_parent]], places[has_parent] - 1
         indicator = np.ones(len(passed), np.intp), passed, path_start[:: len(self.trees)]
         return csr_matrix(indicator, shape=(table.n_rows, node_start[-1])), node_start
+
+
+class TreeView(Nodes):
+    """The nodes of one tree, with the methods that scikit-learn's ``tree_`` has for rows."""
+
+    @cached_property
+    def model(self) -> AveragedModel:
+        return AveragedModel(replace(self._schema, names=None), self.trees, self._widths)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The node that is each row's leaf."""
+        return self.model.apply(self._encode(X), 1).ravel()
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        """Ones at the nodes that each row passes."""
+        return self.model.decision_path(self._encode(X), 1)[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The `value` of each row's leaf, without the axis of outputs if there is one."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def _encode(self, X: Any) -> Table:
+        return self.model.schema.encode(X, "tree_", accept_sparse=True)

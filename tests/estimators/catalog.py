@@ -9,13 +9,32 @@ import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier, is_regressor
 
-from ensembles import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from ensembles import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 HISTOGRAM_BOOSTERS = [
     HistGradientBoostingClassifier(max_iter=20, learning_rate=0.5, random_state=0),
     HistGradientBoostingRegressor(max_iter=20, learning_rate=0.5, random_state=0),
 ]
-ESTIMATORS = [*HISTOGRAM_BOOSTERS]
+TREES = [DecisionTreeClassifier(random_state=0), DecisionTreeRegressor(random_state=0)]
+FORESTS = [
+    forest(n_estimators=10, max_features=0.75, random_state=0)
+    for forest in (
+        RandomForestClassifier,
+        RandomForestRegressor,
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+    )
+]
+ESTIMATORS = [*HISTOGRAM_BOOSTERS, *TREES, *FORESTS]
 
 REGRESSION_LOSSES = ["squared_error", "absolute_error", "quantile", "poisson", "gamma"]
 TASKS = [*REGRESSION_LOSSES, "binary", "multiclass"]

@@ -14,6 +14,15 @@ EXPECTED_FAILURES = {
             "Gradients are float32, so a weight and a repeated row agree to 4e-7, not to 1e-7."
         ),
     },
+    **{
+        name: {
+            f"check_sample_weight_equivalence_on_{form}_data": (
+                "Bootstraps of weighted rows and of repeated rows agree only in distribution."
+            )
+            for form in ("dense", "sparse")
+        }
+        for name in ("RandomForestClassifier", "RandomForestRegressor")
+    },
 }
 
 

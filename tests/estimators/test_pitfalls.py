@@ -228,6 +228,8 @@ def test_rows_of_zero_weight_have_no_effect(model, n_rows):
 @each_size
 @pytest.mark.parametrize(("first", "others"), [(1e-8, 1e-8), (1e6, 1), (1e40, 1e40)])
 def test_weights_of_any_scale(model, n_rows, first, others):
+    if first != others and getattr(model, "bootstrap", False):
+        model.set_params(bootstrap=False)  # a bootstrap would draw little but the heavy row
     X = cycle(range(10), n_rows)[:, None]
     assert_learns(model, X, X[:, 0] > 3, np.append(first, np.full(n_rows - 1, others)))
 
