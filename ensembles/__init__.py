@@ -1,7 +1,13 @@
 """Fast, reproducible tree ensembles for scikit-learn."""
 
+from ensembles.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+from ensembles.estimators.bagging import BaggingClassifier, BaggingRegressor
 from ensembles.estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ensembles.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+from ensembles.estimators.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from ensembles.estimators.hist_gradient_boosting import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -9,10 +15,16 @@ from ensembles.estimators.hist_gradient_boosting import (
 from ensembles.estimators.random_forest import RandomForestClassifier, RandomForestRegressor
 
 __all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "HistGradientBoostingClassifier",
     "HistGradientBoostingRegressor",
     "RandomForestClassifier",

@@ -11,10 +11,13 @@ class LossKind(IntEnum):
     GAMMA = 3
     LOGISTIC = 4
     SOFTMAX = 5
+    HUBER = 6
+    EXPONENTIAL = 7
 
 def portable_log(x: float) -> float: ...
 
 class Objective:
+    huber_delta: float
     def __init__(
         self,
         team: Team,
@@ -25,4 +28,5 @@ class Objective:
         scores: np.ndarray,
     ) -> None: ...
     def gradients(self, out: np.ndarray, gradient_unit: float, hessian_unit: float) -> None: ...
-    def total_loss(self) -> float: ...
+    def residuals(self, out: np.ndarray) -> None: ...
+    def total_loss(self, weights: np.ndarray | None = None) -> float: ...

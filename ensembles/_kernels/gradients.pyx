@@ -2,7 +2,8 @@
 
 Scores are float64, shaped (n_outputs, n_rows). Gradients come out as float32 pairs of gradient and
 hessian, shaped (n_outputs, n_rows, 2), times the row's weight and divided by a unit each, which
-keeps them near 1 whatever the scale of targets and weights.
+keeps them near 1 whatever the scale of targets and weights. Exact trees take them as float64
+instead, unweighted and with the gradient negated, shaped (n_outputs, 2, n_rows).
 """
 
 cimport cython
@@ -31,12 +32,15 @@ cpdef enum LossKind:
     GAMMA
     LOGISTIC
     SOFTMAX
+    HUBER
+    EXPONENTIAL
 
 
 cdef enum:
     RUN = 256  # rows at a time, so that all working arrays stay in L1
 
 cdef double LARGEST = 1e30  # keeps float32 finite even where a fit diverges
+cdef double LARGEST_RESIDUAL = 1e120  # likewise for the square of a float64
 
 
 cdef struct Run:
@@ -55,6 +59,7 @@ def portable_log(double x):
 cdef class Objective:
     """A loss on some rows. `quantile` is the pinball loss's; `weights` may be None."""
 
+    cdef public double huber_delta
     cdef Arena arena
     cdef Team team
     cdef LossKind kind
@@ -62,8 +67,10 @@ cdef class Objective:
     cdef object targets
     cdef Column target_column
     cdef const double* weights
+    cdef const double* loss_weights
     cdef const double[:, ::1] scores
     cdef float[:, :, ::1] out
+    cdef double* precise_out
     cdef Bucket* buckets  # for each worker
     cdef double* exponentials  # (workers, n_outputs, RUN)
     cdef int64_t n_runs, work
@@ -78,14 +85,23 @@ cdef class Objective:
         self.work = 8 * scores.size
 
     def gradients(self, float[:, :, ::1] out, double gradient_unit, double hessian_unit):
-        self.out = out
+        self.out, self.precise_out = out, NULL
         self.gradient_scale, self.hessian_scale = 1 / gradient_unit, 1 / hessian_unit
         with nogil:
             self.team.run(gradients_job, <void*>self, self.n_runs, self.work)
 
-    def total_loss(self):
-        """The weighted sum of the rows' losses."""
+    def residuals(self, double[:, :, ::1] out):
+        """The negative gradients and the hessians, in full precision and without weights."""
+        self.precise_out = &out[0, 0, 0]
+        with nogil:
+            self.team.run(gradients_job, <void*>self, self.n_runs, self.work)
+
+    def total_loss(self, weights=None):
+        """The sum of the rows' losses, times their own weights or those given."""
         cdef Arena arena = Arena()
+        self.loss_weights = self.weights
+        if weights is not None:
+            self.loss_weights = <const double*>arena.hold(weights, np.float64)
         self.buckets = <Bucket*>arena.zeros(self.team.size * N_BUCKETS, sizeof(Bucket))
         with nogil:
             self.team.run(loss_job, <void*>self, self.n_runs, self.work)
@@ -110,7 +126,7 @@ cdef class Objective:
     cdef void evaluate(self, Run* run) noexcept nogil:
         cdef const double* score = &self.scores[0, run.start]
         cdef Py_ssize_t i, count = run.count
-        cdef double error, quantile = self.quantile
+        cdef double error, quantile = self.quantile, delta = self.huber_delta
         if self.kind == SQUARED:
             for i in range(count):
                 error = run.target[i] - score[i]
@@ -119,6 +135,12 @@ cdef class Objective:
             for i in range(count):
                 error = run.target[i] - score[i]
                 run.loss[i] = error * (quantile if error >= 0 else quantile - 1)
+        elif self.kind == HUBER:
+            for i in range(count):
+                error = abs(run.target[i] - score[i])
+                run.loss[i] = min(error, delta) * (error - 0.5 * min(error, delta))
+        elif self.kind == EXPONENTIAL:
+            exponential_losses(score, run.target, count, run.loss)
         elif self.kind == POISSON:
             exponentials_of(score, 1, count, run.loss)
             for i in range(count):
@@ -140,13 +162,13 @@ cdef class Objective:
                 run.loss[i] = run.largest[i] - self.scores[<int>run.target[i], run.start + i]
             for i in range(count):
                 run.loss[i] += log(run.total[i])
-        if self.weights != NULL:
-            weigh(run.loss, self.weights + run.start, count)
+        if self.loss_weights != NULL:
+            weigh(run.loss, self.loss_weights + run.start, count)
 
     cdef void differentiate(self, Run* run) noexcept nogil:
         cdef const double* score = &self.scores[0, run.start]
         cdef Py_ssize_t i, count = run.count
-        cdef double scale, probability, quantile = self.quantile
+        cdef double scale, probability, quantile = self.quantile, delta = self.huber_delta
         if self.kind == SQUARED:
             for i in range(count):
                 run.gradient[i] = score[i] - run.target[i]
@@ -155,6 +177,14 @@ cdef class Objective:
             for i in range(count):
                 run.gradient[i] = -quantile if run.target[i] >= score[i] else 1 - quantile
                 run.hessian[i] = 1
+        elif self.kind == HUBER:
+            for i in range(count):
+                run.gradient[i] = clamp(score[i] - run.target[i], -delta, delta)
+                run.hessian[i] = 1
+        elif self.kind == EXPONENTIAL:
+            exponential_losses(score, run.target, count, run.hessian)
+            for i in range(count):
+                run.gradient[i] = run.hessian[i] * (1 - 2 * run.target[i])
         elif self.kind == POISSON:
             exponentials_of(score, 1, count, run.hessian)
             for i in range(count):
@@ -205,6 +235,18 @@ cdef class Objective:
             self.store(run, output)
 
     cdef void store(self, Run* run, Py_ssize_t output) noexcept nogil:
+        if self.precise_out == NULL:
+            self.store_pairs(run, output)
+            return
+        cdef Py_ssize_t i, n_rows = self.scores.shape[1], count = run.count
+        cdef double* residuals = self.precise_out + 2 * output * n_rows + run.start
+        cdef double largest = LARGEST_RESIDUAL
+        for i in range(count):
+            residuals[i] = clamp(-run.gradient[i], -largest, largest)
+        for i in range(count):
+            residuals[n_rows + i] = min(run.hessian[i], largest)
+
+    cdef void store_pairs(self, Run* run, Py_ssize_t output) noexcept nogil:
         cdef float* pairs = &self.out[output, run.start, 0]
         cdef double gradient_scale = self.gradient_scale, hessian_scale = self.hessian_scale
         cdef double largest = LARGEST
@@ -238,6 +280,15 @@ cdef void exponentials_of(
     ratios_of(x, sign, count, out, below)
     for i in range(count):
         out[i] /= below[i]
+
+
+cdef void exponential_losses(
+    const double* scores, const double* labels, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = scores[i] * (1 - 2 * labels[i])
+    exponentials_of(out, 1, count, out)
 
 
 cdef inline void weigh(double* values, const double* weights, Py_ssize_t count) noexcept nogil:

@@ -23,6 +23,17 @@ def quantile_of(values, weights, double weight_step, double quantile):
     return weighted_quantile(&scratch[0], &rounded[0], scratch.shape[0], quantile)
 
 
+def weighted_medians(double[:, ::1] values, const double[::1] weights):
+    """Of each row of `values`, which is spoiled. `weights` has one for each column."""
+    cdef double[::1] medians = np.empty(values.shape[0]), scratch = np.empty(weights.shape[0])
+    cdef int64_t row, count = weights.shape[0]
+    with nogil:
+        for row in range(values.shape[0]):
+            scratch[:] = weights
+            medians[row] = weighted_quantile(&values[row, 0], &scratch[0], count, 0.5)
+    return medians.base
+
+
 @cython.final
 cdef class LeafQuantiles:
     cdef Partition partition

@@ -30,11 +30,18 @@ class Loss:
     name: str
     kind: LossKind
     n_scores: int = 1
-    quantile: float = 0.5
+    quantile: float = 0.5  # for the Huber loss, the share of rows whose error is squared
     multiplier: float = 1.0  # from the kernel's loss to the named one
 
     @classmethod
-    def for_classes(cls, n_classes: int) -> "Loss":
+    def for_classes(cls, n_classes: int, name: str = "log_loss") -> "Loss":
+        if name == "exponential":
+            if n_classes > 2:
+                raise ValueError(
+                    "loss='exponential' is only suitable for a binary classification problem, you "
+                    f"have n_classes={n_classes}. Please use loss='log_loss' instead."
+                )
+            return cls(name, LossKind.EXPONENTIAL)
         if n_classes <= 2:
             return cls("log_loss", LossKind.LOGISTIC)
         return cls("log_loss", LossKind.SOFTMAX, n_classes)
@@ -43,15 +50,21 @@ class Loss:
     def for_numbers(cls, name: str, quantile: float | None) -> "Loss":
         if name == "absolute_error":
             return cls(name, LossKind.PINBALL, multiplier=2.0)
-        if name != "quantile":
+        if name not in ("quantile", "huber"):
             return cls(name, _SMOOTH_KINDS[name])
         if quantile is None or not 0 < quantile < 1:
-            raise ValueError(f"loss='quantile' needs a quantile between 0 and 1, got {quantile}.")
-        return cls(name, LossKind.PINBALL, quantile=float(quantile))
+            raise ValueError(f"loss={name!r} needs a quantile between 0 and 1, got {quantile}.")
+        kind = LossKind.HUBER if name == "huber" else LossKind.PINBALL
+        return cls(name, kind, quantile=float(quantile))
 
     @property
     def is_for_classes(self) -> bool:
-        return self.kind in (LossKind.LOGISTIC, LossKind.SOFTMAX)
+        return self.kind in (LossKind.LOGISTIC, LossKind.SOFTMAX, LossKind.EXPONENTIAL)
+
+    @property
+    def centre(self) -> float | None:
+        """The quantile of the residuals that a constant should be, if it is not a mean."""
+        return {LossKind.PINBALL: self.quantile, LossKind.HUBER: 0.5}.get(self.kind)
 
     @property
     def has_log_link(self) -> bool:
@@ -75,8 +88,8 @@ class Loss:
 
     def baseline(self, rows: Rows) -> np.ndarray:
         """The best constant scores."""
-        if self.kind == LossKind.PINBALL:
-            start = quantile_of(rows.targets, rows.weights, rows.weight_step, self.quantile)
+        if self.centre is not None:
+            start = quantile_of(rows.targets, rows.weights, rows.weight_step, self.centre)
             return np.array([start])
         if not self.is_for_classes:
             mean = _mean(rows)
@@ -85,9 +98,13 @@ class Loss:
         weights = None if weights is None else np.rint(weights / step) * step
         totals = np.bincount(rows.targets, weights, minlength=max(self.n_scores, 2))
         logs = [portable_log(max(total / rows.total_weight, _MIN_SHARE)) for total in totals]
-        if self.kind == LossKind.LOGISTIC:
-            return np.array([logs[1] - logs[0]])
+        if self.kind != LossKind.SOFTMAX:
+            return np.array([(logs[1] - logs[0]) / self.log_odds_per_score])
         return np.array(logs) - math.fsum(logs) / len(logs)
+
+    @property
+    def log_odds_per_score(self) -> float:
+        return 2.0 if self.kind == LossKind.EXPONENTIAL else 1.0
 
     def units(self, rows: Rows) -> Units:
         if self.kind == LossKind.SQUARED:

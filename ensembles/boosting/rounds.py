@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,10 +18,13 @@ from ensembles.model.trees import Trees
 
 class Grower(Protocol):
     def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
-        """Fit a tree to (n_rows, 2) gradients and hessians, and add it to the running scores."""
+        """Fit a tree to one score's gradients and hessians, and add it to the running scores."""
 
     def trees(self) -> Trees:
         """All trees so far."""
+
+
+GrowerType = TypeVar("GrowerType", bound=Grower)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,38 +34,51 @@ class Problem:
     train: Rows
     validation: Rows | None
     earlier: AdditiveModel | None  # to continue from
+    offsets: np.ndarray | None = None  # (n_table_rows, n_scores), in place of a baseline
+    is_precise: bool = False  # whether the grower takes the gradient kernel's float64 layout
 
 
-class Booster:
+class Booster(Generic[GrowerType]):
     """One fit. `make_grower` takes the gradients' units and the running scores."""
 
     def __init__(
         self,
         team: Team,
         problem: Problem,
-        make_grower: Callable[[Units, Scores, Scores | None], Grower],
+        make_grower: Callable[[Units, Scores, Scores | None], GrowerType],
         stopping: Stopping | None,
     ) -> None:
         loss, earlier, held = problem.loss, problem.earlier, problem.validation
         self._problem, self._stopping = problem, stopping
-        self._baseline = earlier.baseline if earlier else loss.baseline(problem.train)
+        if earlier or problem.offsets is not None:
+            self._baseline = earlier.baseline if earlier else np.zeros(loss.n_scores)
+        else:
+            self._baseline = loss.baseline(problem.train)
         self.n_rounds = earlier.n_rounds if earlier else 0
         self._units = loss.units(problem.train)
-        self._train = Scores(team, loss, problem.train, earlier or self._baseline)
-        self._validation = Scores(team, loss, held, earlier or self._baseline) if held else None
+        start = earlier or self._baseline, problem.offsets
+        self._train = Scores(team, loss, problem.train, *start)
+        self._validation = Scores(team, loss, held, *start) if held else None
         self._grower = make_grower(self._units, self._train, self._validation)
-        self._gradients = np.empty((loss.n_scores, len(problem.train), 2), np.float32)
+        if problem.is_precise:
+            self._gradients = np.empty((loss.n_scores, 2, len(problem.train)))
+        else:
+            self._gradients = np.empty((loss.n_scores, len(problem.train), 2), np.float32)
         if stopping and not stopping.train_scores:
             stopping.record(self._train, self._validation, self.model)
 
     def add_round(self) -> bool:
         """Add a tree for each score, and say whether early stopping ends the fit here."""
-        self._train.objective.gradients(self._gradients, self._units.gradient, self._units.hessian)
+        self._train.differentiate(self._gradients, self._units)
         for output, gradients in enumerate(self._gradients):
             self._grower.add_tree(self.n_rounds * len(self._gradients) + output, output, gradients)
         self.n_rounds += 1
         stopping = self._stopping
         return stopping is not None and stopping.record(self._train, self._validation, self.model)
+
+    @property
+    def grower(self) -> GrowerType:
+        return self._grower
 
     def model(self) -> AdditiveModel:
         schema, earlier, trees = self._problem.schema, self._problem.earlier, self._grower.trees()

@@ -46,6 +46,10 @@ class Rows:
     def numbers_at(self, places: np.ndarray) -> np.ndarray:
         return places if self.numbers is None else self.numbers[places]
 
+    def among(self, array: np.ndarray) -> np.ndarray:
+        """These rows of an array that has all the table's."""
+        return array if self.numbers is None else array[self.numbers]
+
     def normalised(self) -> "Rows":
         """The same rows with a typical weight of one."""
         if self.weights is None:
@@ -62,6 +66,10 @@ class Rows:
         bounds = np.arange(size + 1) * len(self) // size
         offsets = np.random.PCG64(0).random_raw(size) >> 1
         return bounds[:-1] + offsets.view(np.int64) % np.diff(bounds)
+
+    @cached_property
+    def all_weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     @cached_property
     def total_weight(self) -> float:
@@ -84,7 +92,7 @@ def _draw(targets: np.ndarray, size: float, stratify: bool, seed: int) -> np.nda
     if n_held >= len(targets):
         raise ValueError(
             f"validation_fraction={size} leaves none of the n_samples={len(targets)} rows to train "
-            "on. Lower it, or set early_stopping=False."
+            "on. Lower it, or turn early stopping off."
         )
     places, labels = np.arange(len(targets)), None
     if stratify:

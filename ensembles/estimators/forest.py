@@ -46,7 +46,7 @@ _RULES = {
         rule.integer(1, MAX_DRAWS) | rule.number(0, ends="()", allow_int=False) | rule.NONE
     ),
 }
-_OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 
 
 class Forest(Averaged):
@@ -110,13 +110,13 @@ class Forest(Averaged):
         parts = [earlier.trees] if earlier else []
         if new_seeds:
             parts.append(self._grow(schema, table, targets, sampling, new_seeds))
-        trees = _join(parts, schema, targets.widths)
+        trees = join_grown(parts, schema, targets.widths)
 
         draft = copy(self)
         draft._adopt_model(AveragedModel(schema, trees, targets.widths), targets.classes)
         draft._bags = [*bags, *((sampling, seed) for seed in new_seeds)]
         draft.estimator_, draft._members = self.estimator, MemberCache()
-        for name in _OUT_OF_BAG:
+        for name in OUT_OF_BAG:
             draft.__dict__.pop(name, None)
         if self.oob_score:
             draft._score_out_of_bag(table, targets, sampling.kept)
@@ -190,11 +190,6 @@ class Forest(Averaged):
             raise ValueError("Out of bag estimation only available if bootstrap=True")
 
     def _check_warm_start(self, targets: Targets, sampling: Sampling) -> None:
-        if self.n_estimators < len(self._bags):
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={len(self._bags)} when warm_start==True"
-            )
         if len(targets.widths) != self.n_outputs_:
             raise ValueError(
                 f"y has {len(targets.widths)} outputs, but had {self.n_outputs_} before."
@@ -203,9 +198,7 @@ class Forest(Averaged):
             raise ValueError(
                 "oob_score needs the same rows in every warm start, but their number has changed."
             )
-        if self.n_estimators == len(self._bags):
-            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-            warnings.warn(message, stacklevel=3)
+        check_growth(self.n_estimators, len(self._bags))
         if isinstance(getattr(self, "class_weight", None), str):
             warnings.warn(
                 'class_weight presets "balanced" or "balanced_subsample" are not recommended for '
@@ -256,7 +249,19 @@ class Forest(Averaged):
         raise NotImplementedError
 
 
-def _join(parts: list[Trees], schema: Schema, widths: tuple[int, ...]) -> Trees:
+def check_growth(n_estimators: int, n_fitted: int) -> None:
+    """For a warm start."""
+    if n_estimators < n_fitted:
+        raise ValueError(
+            f"n_estimators={n_estimators} must be larger or equal to "
+            f"len(estimators_)={n_fitted} when warm_start==True"
+        )
+    if n_estimators == n_fitted:
+        message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+        warnings.warn(message, stacklevel=4)
+
+
+def join_grown(parts: list[Trees], schema: Schema, widths: tuple[int, ...]) -> Trees:
     """A warm start may change the criterion or the constraints, and so what a tree stores."""
     if len({part.split_value is None for part in parts}) > 1:
         for number, part in enumerate(parts):

@@ -1,6 +1,6 @@
 """An ensemble's ``estimators_``, where those are views of one model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 
@@ -17,6 +17,23 @@ class ReadOnlyList(list[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
+
+
+class MemberSequence:
+    """As in scikit-learn, an ensemble can be measured, indexed and iterated."""
+
+    @property
+    def estimators_(self) -> Any:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
 
 
 class MemberCache:

@@ -67,6 +67,13 @@ def instance_of(description: str, *types: type) -> Rule:
     return Rule(description, lambda value: isinstance(value, types))
 
 
+def with_methods(*names: str) -> Rule:
+    return Rule(
+        f"an object with {' and '.join(map(repr, names))}",
+        lambda value: all(callable(getattr(value, name, None)) for name in names),
+    )
+
+
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = instance_of("a bool", bool, np.bool_)
 CALLABLE = Rule("a callable", callable)

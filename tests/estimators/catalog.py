@@ -10,10 +10,16 @@ import pytest
 from sklearn.base import clone, is_classifier, is_regressor
 
 from ensembles import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    BaggingClassifier,
+    BaggingRegressor,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
     RandomForestClassifier,
@@ -34,7 +40,17 @@ FORESTS = [
         ExtraTreesRegressor,
     )
 ]
-ESTIMATORS = [*HISTOGRAM_BOOSTERS, *TREES, *FORESTS]
+CLASSIC_BOOSTERS = [
+    GradientBoostingClassifier(n_estimators=10, learning_rate=0.9, random_state=0),
+    GradientBoostingRegressor(n_estimators=10, learning_rate=0.9, random_state=0),
+]
+OVER_TREES = [
+    AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=5, random_state=0),
+    AdaBoostRegressor(DecisionTreeRegressor(max_depth=8), n_estimators=5, random_state=0),
+    BaggingClassifier(DecisionTreeClassifier(), random_state=0),
+    BaggingRegressor(DecisionTreeRegressor(), random_state=0),
+]
+ESTIMATORS = [*HISTOGRAM_BOOSTERS, *TREES, *FORESTS, *CLASSIC_BOOSTERS, *OVER_TREES]
 
 REGRESSION_LOSSES = ["squared_error", "absolute_error", "quantile", "poisson", "gamma"]
 TASKS = [*REGRESSION_LOSSES, "binary", "multiclass"]

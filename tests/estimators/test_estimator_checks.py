@@ -21,7 +21,13 @@ EXPECTED_FAILURES = {
             )
             for form in ("dense", "sparse")
         }
-        for name in ("RandomForestClassifier", "RandomForestRegressor")
+        for name in (
+            "RandomForestClassifier",
+            "RandomForestRegressor",
+            "BaggingClassifier",
+            "BaggingRegressor",
+            "AdaBoostRegressor",
+        )
     },
 }
 

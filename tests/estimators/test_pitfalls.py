@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
+from ensembles import AdaBoostRegressor
 from estimators.catalog import (
     each_classifier,
     each_estimator,
@@ -227,7 +228,10 @@ def test_rows_of_zero_weight_have_no_effect(model, n_rows):
 @each_estimator
 @each_size
 @pytest.mark.parametrize(("first", "others"), [(1e-8, 1e-8), (1e6, 1), (1e40, 1e40)])
+@pytest.mark.filterwarnings("ignore:When fitting Bagging")
 def test_weights_of_any_scale(model, n_rows, first, others):
+    if first != others and isinstance(model, AdaBoostRegressor):
+        pytest.skip("AdaBoost.R2 always draws a bootstrap")
     if first != others and getattr(model, "bootstrap", False):
         model.set_params(bootstrap=False)  # a bootstrap would draw little but the heavy row
     X = cycle(range(10), n_rows)[:, None]
