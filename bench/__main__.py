@@ -31,7 +31,8 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         metavar="NAME",
         help=f"default: {' '.join(generated.CASES)}; or, with --tables, those with at least "
-        f"{tables.MIN_DEFAULT_ROWS:,} rows and at most {tables.MAX_DEFAULT_FEATURES} features",
+        f"{tables.MIN_DEFAULT_ROWS:,} rows and at most {tables.MAX_DEFAULT_FEATURES} features; "
+        "bagging, adaboost and gradient-boosting have smaller ones",
     )
     libraries = "; ".join(f"{name}: {' '.join(each.contenders)}" for name, each in FAMILIES.items())
     add("--libraries", nargs="+", metavar="NAME", help=f"default: all ({libraries})")
@@ -60,18 +61,20 @@ def main() -> int:
     parser = _parser()
     options = parser.parse_args()
     family = FAMILIES[options.family]
-    cases = generated.CASES
+    cases = {**generated.CASES, **(family.cases or {})}
+    defaults = list(family.cases or cases)
     if options.tables:
         if not (options.tables / "tables.json").is_file():
             parser.error(f"--tables: no tables.json in {options.tables}")
-        found = tables.find(options.tables, everything=bool(options.cases))
-        cases = cases | found if options.cases else found
+        found = tables.find(options.tables, everything=bool(options.cases or family.tables))
+        cases |= found
+        defaults = [name for name in family.tables or found if name in found]
     libraries = options.libraries or list(family.contenders)
-    names = options.cases or list(cases)
+    names = options.cases or defaults
     _check_names(parser, libraries, family.contenders)
     _check_names(parser, names, cases)
     if not names:
-        parser.error("no table is long and narrow enough to run by default; name some in --cases")
+        parser.error("no table runs by default; name some in --cases")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: no folder {options.json.parent}")
 

@@ -51,6 +51,10 @@ class Case:
     def categorical(self) -> list[int]:
         return [feature for feature, count in enumerate(self.levels) if count]
 
+    def filled(self, X: np.ndarray) -> np.ndarray:
+        """For libraries that take no missing values: each becomes the lowest of its feature."""
+        return np.where(np.isnan(X), np.nanmin(self.train.X, axis=0) - 1, X)
+
     def describe(self) -> str:
         n_rows, n_features = self.train.X.shape
         return (

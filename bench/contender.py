@@ -67,3 +67,6 @@ class Family:
     size: int
     reference: str  # the contender that losses and memory are compared with
     contenders: Mapping[str, Callable[[Case, int], Contender]]
+    # What runs by default, if not the large generated cases and the long, narrow tables.
+    cases: Mapping[str, Callable[[], Case]] | None = None
+    tables: tuple[str, ...] | None = None

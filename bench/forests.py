@@ -58,7 +58,7 @@ class Intelex(_Forest):
         return replace(rows, X=self.convert_test(rows.X))
 
     def convert_test(self, X: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(X), np.nanmin(self.case.train.X, axis=0) - 1, X)
+        return self.case.filled(X)
 
     def leaves_per_tree(self) -> None:
         return None  # it would first convert every tree to scikit-learn's form
