@@ -22,9 +22,10 @@ def out_of_bag_score(
     scored = rows[~np.isnan(means[rows, 0])]
     if len(scored) < len(rows):
         warnings.warn(
-            f"Some inputs do not have OOB scores: {len(rows) - len(scored)} of {len(rows)} rows "
+            "Some inputs do not have OOB scores. This probably means too few estimators were used "
+            f"to compute any reliable oob estimates: {len(rows) - len(scored)} of {len(rows)} rows "
             "were drawn for every member. Their predictions are NaN and oob_score_ leaves them "
-            "out. Raise n_estimators for a more reliable estimate.",
+            "out. Raise n_estimators.",
             UserWarning,
             stacklevel=_CALLER_OF_FIT,
         )

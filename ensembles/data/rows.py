@@ -17,7 +17,7 @@ def take_rows(X: Any, rows: Any) -> Any:
         taken = [X[row] for row in rows.tolist()]
         return taken if isinstance(X, list) else tuple(taken)
     if issparse(X):
-        return X.tocsr()[rows]
+        return (X if X.format == "csc" else X.tocsr())[rows]
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     if is_arrow_table(X):

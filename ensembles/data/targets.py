@@ -158,7 +158,7 @@ def _open_target(
     if len(shape) == 2 and not multi_output:
         warnings.warn(
             f"A column-vector {name} was passed when a 1d array was expected. Please change the "
-            f"shape of {name} to (n_samples,), for example using ravel().",
+            f"shape of {name} to (n_samples, ), for example using ravel().",
             DataConversionWarning,
             stacklevel=_CALLER_OF_FIT,
         )

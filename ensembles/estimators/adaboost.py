@@ -15,7 +15,7 @@ from ensembles._kernels.reweight import RowLoss, RowWeights
 from ensembles.bagging.cart import CartGrower
 from ensembles.bagging.foreign import call_member, run_tasks
 from ensembles.boosting.adaptive import ForeignLearner, Learner, TreeLearner, as_numbers, boost
-from ensembles.data import Schema, Table, encode_classes, numeric_target, row_weights, take_rows
+from ensembles.data import Schema, Table, encode_classes, numeric_target, take_rows
 from ensembles.estimators import cart_fit, meta
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.cart_fit import Targets
@@ -74,7 +74,7 @@ class AdaBoost(meta.MetaEnsemble):
             schema, table = Schema.fit(X, tree.categorical_features, accept_sparse=True)
             n_rows = table.n_rows
         targets = draft._learn_targets(y, n_rows)
-        kept, weights = cart_fit.positive_rows(row_weights(sample_weight, n_rows))
+        kept, weights = meta.drawable_rows(sample_weight, n_rows)
         if kept is not None:
             targets = Targets(targets.values[kept], targets.classes)
         if tree is None:

@@ -24,7 +24,7 @@ from ensembles.bagging.foreign import Recipe, call_member, run_tasks
 from ensembles.bagging.members import Members
 from ensembles.bagging.out_of_bag import out_of_bag_score
 from ensembles.bagging.patches import Pasting, Subspaces, weighted_draw
-from ensembles.data import Schema, Table, row_weights, take_rows
+from ensembles.data import Schema, Table, take_rows
 from ensembles.estimators import cart_fit, meta
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.base import progress
@@ -117,7 +117,7 @@ class Bagging(meta.MetaEnsemble, ABC):
         targets = draft._learn_targets(y, n_rows, is_warm)
         if is_warm and targets.widths != self._widths:
             raise ValueError(f"y had {len(self._widths)} outputs before, and must keep them.")
-        sampling = self._sampling(n_rows, row_weights(sample_weight, n_rows))
+        sampling = self._sampling(n_rows, sample_weight)
         subspaces, seeds = self._subspaces(n_features), self._draw_seeds()[len(draft._seeds) :]
         features = [subspaces.features(seed) for seed in seeds]
 
@@ -130,7 +130,8 @@ class Bagging(meta.MetaEnsemble, ABC):
                 parts = [draft._model.trees] if draft._model else []
                 parts.append(members.grow(seeds, self.n_jobs, bar))
                 trees = join_grown(parts, schema, targets.widths)
-                draft._adopt_trees(AveragedModel(schema, trees, targets.widths), tree)
+                model = AveragedModel(schema, trees, targets.widths)
+                draft._adopt_trees(model, tree, n_earlier=len(draft._seeds))
         draft.estimator_, draft._widths = self._base(), targets.widths
         draft._seeds = [*draft._seeds, *seeds]
         draft._samplings = [*draft._samplings, *[sampling] * len(seeds)]
@@ -216,9 +217,9 @@ class Bagging(meta.MetaEnsemble, ABC):
             return self._model.schema, self._encode(X)
         return Schema.fit(X, tree.categorical_features, accept_sparse=True)
 
-    def _sampling(self, n_rows: int, weights: np.ndarray | None) -> Sampling:
+    def _sampling(self, n_rows: int, sample_weight: Any) -> Sampling:
         kind = Sampling if self.bootstrap else Pasting
-        sampling = kind(n_rows, *cart_fit.positive_rows(weights), n_draws=None)
+        sampling = kind(n_rows, *meta.drawable_rows(sample_weight, n_rows), n_draws=None)
         n_draws = _count(1.0 if self.max_samples is None else self.max_samples, sampling.n_kept)
         if not self.bootstrap and n_draws > sampling.n_kept:
             raise ValueError(

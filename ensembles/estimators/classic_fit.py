@@ -53,7 +53,7 @@ class ClassicBooster(MemberSequence, Boosted, ABC):
     _seed: int
     _has_init: bool  # whether `init_` is added to the model, or only describes its baseline
     _steps: np.ndarray  # the leaves' values before the learning rate
-    _tree: DecisionTreeRegressor  # unfitted, with the members' parameters
+    _templates: list[DecisionTreeRegressor]  # for each tree, an unfitted one with its parameters
     _members: MemberCache
     init_: Any
     n_estimators_: int
@@ -110,6 +110,11 @@ class ClassicBooster(MemberSequence, Boosted, ABC):
         if self.n_iter_no_change is not None:
             size = self.validation_fraction
             train, validation = train.hold_out(size, loss.is_for_classes, draft._seed)
+            if loss.is_for_classes and np.setdiff1d(validation.targets, train.targets).size:
+                raise ValueError(
+                    "The training data after the early stopping split is missing some classes. "
+                    f"Lower validation_fraction={size}."
+                )
             validation = validation.normalised()
 
         if draft._has_init and not earlier:
@@ -118,7 +123,6 @@ class ClassicBooster(MemberSequence, Boosted, ABC):
         train = train.normalised()
         if not draft._has_init and not earlier:
             draft.init_ = constant_estimator(loss, train, loss.baseline(train), schema.n_features)
-        draft._tree = DecisionTreeRegressor(**{name: getattr(self, name) for name in _TREE_RULES})
         draft._adopt(
             schema,
             n_trees_per_iteration_=loss.n_scores,
@@ -170,8 +174,11 @@ class ClassicBooster(MemberSequence, Boosted, ABC):
 
     def _boost(self, problem: Problem, monitor: Monitor | None) -> None:
         schema, rows, n_rounds = problem.schema, problem.train, int(self.n_estimators)
+        tree = DecisionTreeRegressor(**{name: getattr(self, name) for name in _TREE_RULES})
+        done = self._templates if problem.earlier else []
+        self._templates = [*done, tree]
         settings = ExactSettings(
-            cart_fit.cart_settings(self._tree, schema, len(rows), (1,)),
+            cart_fit.cart_settings(tree, schema, len(rows), (1,)),
             float(self.learning_rate),
             float(self.subsample),
             self._seed,
@@ -207,6 +214,8 @@ class ClassicBooster(MemberSequence, Boosted, ABC):
         self, booster: Booster[ExactGrower], record: Record, earlier_steps: list[np.ndarray]
     ) -> None:
         self._model, self._members = booster.model(), MemberCache()
+        n_new = len(self._model.trees) - len(self._templates)
+        self._templates = self._templates + self._templates[-1:] * n_new
         self._steps = np.concatenate([*earlier_steps, *booster.grower.steps])
         self.n_estimators_, self.train_score_ = booster.n_rounds, np.array(record.train)
         if record.is_subsampled or "oob_scores_" in vars(self):
@@ -218,8 +227,8 @@ class ClassicBooster(MemberSequence, Boosted, ABC):
         return AveragedModel(self._model.schema, trees, (1,))
 
     def _make_members(self) -> Iterator[DecisionTreeRegressor]:
-        for member in self._unshrunk().members():
-            tree = copy(self._tree)
+        for member, template in zip(self._unshrunk().members(), self._templates, strict=True):
+            tree = copy(template)
             tree._adopt_model(member, None)
             yield tree
 

@@ -13,9 +13,10 @@ from sklearn.utils import InputTags, Tags, check_random_state, get_tags
 from sklearn.utils.validation import validate_data
 
 from ensembles.bagging.foreign import MAX_SEED, as_frame
-from ensembles.data import Table
+from ensembles.data import Table, row_weights
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.base import Estimator
+from ensembles.estimators.cart_fit import positive_rows
 from ensembles.estimators.decision_tree import (
     DecisionTree,
     DecisionTreeClassifier,
@@ -54,7 +55,7 @@ class MetaEnsemble(MemberSequence, MetaEstimatorMixin, Estimator):
     _foreign: list[Any]
     _keeps_frames: bool
     _seeds: list[int]
-    _tree: DecisionTree  # unfitted, with the members' parameters
+    _templates: list[DecisionTree]  # for each tree, an unfitted one with its parameters
     _views: MemberCache
     estimator_: Any
 
@@ -133,8 +134,11 @@ class MetaEnsemble(MemberSequence, MetaEstimatorMixin, Estimator):
             )
         return model
 
-    def _adopt_trees(self, model: AveragedModel, tree: DecisionTree) -> None:
-        self._adopt(model.schema, _model=model, _tree=tree, _views=MemberCache(), _foreign=[])
+    def _adopt_trees(self, model: AveragedModel, tree: DecisionTree, n_earlier: int = 0) -> None:
+        """`tree` has the parameters of all but the first `n_earlier` members."""
+        earlier = self._templates if n_earlier else []
+        self._templates = earlier + [tree] * (len(model.trees) - n_earlier)
+        self._adopt(model.schema, _model=model, _views=MemberCache(), _foreign=[])
 
     def _encode(self, X: Any) -> Table:
         schema = self._trees_for("encoding").schema
@@ -162,10 +166,16 @@ class MetaEnsemble(MemberSequence, MetaEstimatorMixin, Estimator):
     def _make_views(self, model: AveragedModel) -> Iterator[DecisionTree]:
         classes = [self._member_classes()] if isinstance(self, ClassifierMixin) else None
         for number, member in enumerate(model.members()):
-            tree, features = copy(self._tree), self._member_features(number)
+            tree, features = copy(self._templates[number]), self._member_features(number)
             tree.random_state = self._seeds[number]
             tree._adopt_model(member if features is None else _narrowed(member, features), classes)
             yield tree
+
+
+def drawable_rows(sample_weight: Any, n_rows: int) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The rows that have weight (None for all), and their weights, whose scale means nothing."""
+    weights = row_weights(sample_weight, n_rows)
+    return positive_rows(None if weights is None else weights / weights.max())
 
 
 def input_tags(estimator: Any) -> InputTags:
