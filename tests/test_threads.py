@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import ensembles.threads
+from ensembles import DecisionTreeClassifier, RandomForestClassifier
 from ensembles.threads import resolve_n_jobs, thread_team
 from estimators.catalog import booster, each_estimator, numbers, output
 
@@ -143,3 +144,21 @@ def test_ctrl_c_in_predict(n_jobs):
     with ctrl_c():
         model.predict(np.broadcast_to(X[0], (10**8, 4)))
     assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(random_state=0),
+        RandomForestClassifier(100, bootstrap=False, random_state=0, n_jobs=1),
+        RandomForestClassifier(100, bootstrap=False, random_state=0, n_jobs=3),
+    ],
+    indirect=True,
+)
+def test_ctrl_c_within_one_deep_tree(model):
+    expected = output(model.fit(X, y), X)
+    rows = np.arange(400_000)
+    with ctrl_c():
+        model.fit(rows[:, None], rows % 2)  # each split peels off only a few rows
+    assert_array_equal(output(model, X), expected)
+    assert_array_equal(output(model.fit(X, y), X), expected)

@@ -9,9 +9,9 @@ their Poisson deviance, so there are two formulas. Two classes need only one ind
 from libc.math cimport INFINITY, M_LN2
 from libc.string cimport memset
 
-from ensembles._kernels.arithmetic cimport clamp, log
+from ensembles._kernels.arithmetic cimport bits_of, clamp, log
 
-cdef double WEIGHT_UNITS = 2.0**52  # in a node, so that any sum of weights is exact as a double
+cdef double WEIGHT_UNITS = 2.0**51  # in a node, so that any sum of weights is exact as a double
 cdef double VALUE_UNITS = 2.0**61
 cdef double TINY = 1e-280  # keeps the scales finite
 cdef double TIE = 1e-12  # scores this close differ only by rounding, and the first one stays
@@ -58,6 +58,11 @@ cdef bint prepare(Node* node, const int32_t* rows, const Sample* samples) noexce
     return True
 
 
+cdef inline int64_t whole(double weight) noexcept nogil:
+    """Round a number from 0 to 2^52. Unlike a cast, this vectorises."""
+    return bits_of(weight + 2.0**52) - bits_of(2.0**52)
+
+
 cdef inline bint prepare_numbers(Node* node, const Sample* samples, double scale) noexcept nogil:
     cdef Pair* pairs = node.pairs
     cdef Py_ssize_t i, n_rows = node.n_rows
@@ -65,7 +70,7 @@ cdef inline bint prepare_numbers(Node* node, const Sample* samples, double scale
     cdef int64_t weight, value, total_weight = 0, total_value = 0
     for i in range(n_rows):
         low, high = min(low, samples[i].target), max(high, samples[i].target)
-        pairs[i].weight = weight = <int64_t>(samples[i].weight * scale)
+        pairs[i].weight = weight = whole(samples[i].weight * scale)
         total_weight += weight
     if low == high or total_weight == 0:
         return False
@@ -104,7 +109,7 @@ cdef inline bint prepare_classes(Node* node, const Sample* samples, double scale
         if width > 3 or node.targets.criterion == ENTROPY:
             memset(total, 0, width * sizeof(int64_t))
             for i in range(n_rows):
-                weight = <int64_t>(samples[i].weight * scale)
+                weight = whole(samples[i].weight * scale)
                 value = lanes[<Py_ssize_t>samples[i].target]
                 pairs[i] = Pair(weight, value)
                 total[value] += weight
@@ -112,7 +117,7 @@ cdef inline bint prepare_classes(Node* node, const Sample* samples, double scale
             node.form, node.width, total[0] = CLASS, width, total_weight
             return total_weight > 0
     for i in range(n_rows):
-        weight = <int64_t>(samples[i].weight * scale)
+        weight = whole(samples[i].weight * scale)
         value = weight & -<int64_t>(samples[i].target == second)
         pairs[i] = Pair(weight, value)
         total_weight, total_value = total_weight + weight, total_value + value
@@ -130,7 +135,7 @@ cdef bint prepare_terms(
     cdef int64_t weight, total_weight = 0
     cdef Term* term = node.terms
     for i in range(node.n_rows):
-        node.pairs[i].weight = weight = <int64_t>(samples[i].weight * scale)
+        node.pairs[i].weight = weight = whole(samples[i].weight * scale)
         total_weight += weight
     for output in range(n_outputs):
         low, high = INFINITY, -INFINITY

@@ -71,6 +71,36 @@ static inline void ints_store(int32_t *at, Ints ints) { bytes_store(at, (Bytes)i
 static inline Ints ints_repeat(int32_t value) { return (Ints){0} + value; }
 static inline Ints ints_count_greater(Ints counts, Ints a, Ints b) { return counts - (a > b); }
 
+/* A mask has all ones in the lanes that it selects. */
+typedef float Floats __attribute__((vector_size(BYTE_LANES)));
+typedef int64_t LongLanes __attribute__((vector_size(BYTE_LANES)));
+
+static inline Floats floats_load(const float *at) { return (Floats)bytes_load(at); }
+static inline void floats_store(float *at, Floats floats) { bytes_store(at, (Bytes)floats); }
+static inline Ints floats_at_most(Floats a, Floats b) { return (Ints)(a <= b); }
+#if defined(__AVX2__) && !defined(__clang__)
+#define floats_min(a, b) __builtin_ia32_minps256(a, b)
+#define floats_max(a, b) __builtin_ia32_maxps256(a, b)
+#else
+static inline Floats floats_pick(Ints mask, Floats a, Floats b) {
+    return (Floats)((mask & (Ints)a) | (~mask & (Ints)b));
+}
+static inline Floats floats_min(Floats a, Floats b) { return floats_pick((Ints)(a < b), a, b); }
+static inline Floats floats_max(Floats a, Floats b) { return floats_pick((Ints)(a > b), a, b); }
+#endif
+static inline Ints ints_add_where(Ints sums, Ints mask, int32_t x) { return sums + (mask & x); }
+static inline Ints longs_add_where(Ints sums, Ints mask, int64_t x) {
+    return (Ints)((LongLanes)sums + ((LongLanes)mask & x));
+}
+#if defined(__AVX2__)
+#define ints_twice_from(v, k) ((Ints){v[k], v[k], v[k+2], v[k+2], v[k+4], v[k+4], v[k+6], v[k+6]})
+#else
+#define ints_twice_from(v, k) ((Ints){v[k], v[k], v[k+2], v[k+2]})
+#endif
+static inline Ints ints_twice(Ints v, int parity) {
+    return parity ? ints_twice_from(v, 1) : ints_twice_from(v, 0);
+}
+
 /* Adds two adjacent 64-bit integers to two others in one instruction. */
 typedef int64_t TwoLongs __attribute__((vector_size(16), aligned(8), may_alias));
 #define add_pair(to, from) (*(TwoLongs *)(to) += *(const TwoLongs *)(from))

@@ -37,5 +37,16 @@ cdef extern from "intrinsics.h" nogil:
     void ints_store(int32_t* at, Ints value)
     Ints ints_repeat(int32_t value)
     Ints ints_count_greater(Ints counts, Ints a, Ints b)  # adds one in the lanes where a > b
+    Ints ints_add_where(Ints sums, Ints mask, int32_t amount)
+    Ints ints_twice(Ints value, int parity)  # the even or the odd lanes, as a 64-bit mask
+    Ints longs_add_where(Ints sums, Ints mask, int64_t amount)  # as half as many 64-bit lanes
+
+    ctypedef struct Floats:
+        pass
+    Floats floats_load(const float* at)
+    void floats_store(float* at, Floats value)
+    Floats floats_min(Floats a, Floats b)
+    Floats floats_max(Floats a, Floats b)
+    Ints floats_at_most(Floats a, Floats b)
 
     void add_pair(void* to, const void* source)  # of 64-bit integers

@@ -35,6 +35,7 @@ cdef struct Gathered:
 
 cdef class Ranks:
     cdef Arena arena
+    cdef object table
     cdef Feature* at
     cdef readonly Py_ssize_t n_rows, n_features
     cdef Py_ssize_t max_levels

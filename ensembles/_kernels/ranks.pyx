@@ -32,6 +32,7 @@ cdef class Ranks:
         cdef Py_ssize_t number, stride = (table.n_rows + 3) // 4 * 4  # padding keeps all aligned
         cdef Feature* feature
         self.arena, self.n_rows, self.n_features = arena, table.n_rows, len(zero_rank)
+        self.table = table
         self.at = <Feature*>arena.zeros(self.n_features, sizeof(Feature))
         for number in range(self.n_features):
             feature = &self.at[number]

@@ -3,6 +3,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.cells cimport Cells
 from ensembles._kernels.criteria cimport Node, Sample
+from ensembles._kernels.lanes cimport Lanes
 from ensembles._kernels.levels cimport Levels
 from ensembles._kernels.medians cimport Medians
 from ensembles._kernels.ranks cimport Gathered, Ranks, RowSet
@@ -28,6 +29,7 @@ cdef class Splitter:
     cdef Scanner scanner
     cdef Cells cells
     cdef Levels levels
+    cdef Lanes lanes  # only for random cuts
     cdef Team team
     cdef int64_t* cancelled
     cdef bint is_random, is_exact
@@ -51,6 +53,7 @@ cdef class Splitter:
         self, const double* targets, const double* weights, features, uint64_t seed
     ) except -1
     cdef int search(self, Stretch stretch, double lower, double upper, Split* out) except -1 nogil
+    cdef bint try_feature(self, uint64_t key, uint64_t counter, Split* out) noexcept nogil
     cdef int divide(self, Stretch stretch, Split* split) except -1 nogil
     cdef void divide_numbers(self, Split* split) noexcept nogil
     cdef int divide_levels(self, Split* split) except -1 nogil

@@ -15,6 +15,7 @@ from ensembles._kernels.arithmetic cimport random_below, random_bits
 from ensembles._kernels.chance cimport try_random_cut
 from ensembles._kernels.criteria cimport ABSOLUTE_ERROR, Pair, Term, prepare
 from ensembles._kernels.intrinsics cimport shared_load
+from ensembles._kernels.lanes cimport BY_LANE, DECLINED, TRIED, Outcome
 from ensembles._kernels.ordering cimport SPARE_RANKS, Item, sort_items
 from ensembles._kernels.ranks cimport Feature, gather
 
@@ -46,6 +47,8 @@ cdef class Splitter:
 
         if node.targets.criterion == ABSOLUTE_ERROR:
             self.medians = Medians(n_rows, n_outputs)
+        elif self.is_random:
+            self.lanes = Lanes(ranks.table.floats, width)
         self.scanner = Scanner(n_rows, width, self.medians)
         self.cells = Cells(width, self.scanner)
         self.levels = Levels(n_rows, ranks.max_levels, self.cells)
@@ -86,12 +89,9 @@ cdef class Splitter:
         """Returns whether there is a split. `divide` completes it."""
         cdef Node* node = &self.node
         cdef Py_ssize_t drawn, other, number
-        cdef const Feature* feature
-        cdef Gathered* gathered = &self.gathered
         cdef Stretch* constant
         cdef bint has_varied = False
-        cdef double bar, threshold
-        cdef uint64_t key = random_bits(self.seed, self.n_draws), bits
+        cdef uint64_t key = random_bits(self.seed, self.n_draws)
         self.visit(stretch)
         node.n_rows, node.lower, node.upper = self.row_set.count, lower, upper
         if not prepare(node, self.row_set.rows, self.samples + stretch.start):
@@ -99,6 +99,8 @@ cdef class Splitter:
         self.n_draws += 1
         if self.medians is not None:
             self.medians.prepare(node, self.row_set.rows)
+        elif self.lanes is not None:
+            self.lanes.visit += 1
 
         for drawn in range(self.n_features):
             if node.bar > node.perfect or (has_varied and drawn >= self.max_features):
@@ -106,32 +108,54 @@ cdef class Splitter:
             other = drawn + random_below(key, 2 * drawn, self.n_features - drawn)
             number = self.features[other]
             self.features[other], self.features[drawn] = self.features[drawn], number
-            constant, feature = self.constant + number, self.ranks.at + number
+            constant = self.constant + number
             if constant.start <= stretch.start and stretch.end <= constant.end:
                 continue
-            self.poll(node.n_rows)
-            gather(feature, &self.row_set, self.medians is None, gathered)
-            if gathered.high - gathered.low < (gathered.n_missing == 0):
-                constant[0] = stretch
-                continue
-            has_varied, node.feature, node.sign = True, number, self.monotone[number]
-            if feature.is_categorical:
-                bits = random_bits(key, 2 * drawn + 1)
-                self.levels.search(node, gathered, bits, self.is_random, self.is_exact)
-            elif self.is_random:
-                bar, bits = node.bar, random_bits(key, 2 * drawn + 1)
-                threshold = try_random_cut(node, gathered, feature.values, bits, self.scanner)
-                out.threshold = threshold if node.bar > bar else out.threshold
+            node.feature, node.sign = number, self.monotone[number]
+            if self.try_feature(key, 2 * drawn + 1, out):
+                has_varied = True
             else:
-                self.cells.search(node, gathered, self.is_exact)
+                constant[0] = stretch
+            self.poll(node.n_rows)
         out.feature, out.middle = node.best.feature, node.best.middle
         out.gain = node.best.score * node.gain_unit
         return node.best.feature >= 0
 
+    cdef inline bint try_feature(self, uint64_t key, uint64_t counter, Split* out) noexcept nogil:
+        """Returns whether `node.feature` varies in the node."""
+        cdef Node* node = &self.node
+        cdef const Feature* feature = self.ranks.at + node.feature
+        cdef Gathered* gathered = &self.gathered
+        cdef Outcome outcome
+        cdef double threshold
+        if self.lanes is not None:
+            outcome = self.lanes.try_cut(node, self.row_set.rows, key)
+            if outcome != DECLINED:
+                return outcome == TRIED
+        gather(feature, &self.row_set, self.medians is None, gathered)
+        if gathered.high - gathered.low < (gathered.n_missing == 0):
+            return False
+        if feature.is_categorical:
+            key = random_bits(key, counter)
+            self.levels.search(node, gathered, key, self.is_random, self.is_exact)
+        elif self.is_random:
+            key = random_bits(key, counter)
+            threshold = try_random_cut(node, gathered, feature.values, key, self.scanner)
+            out.threshold = threshold if node.best.feature == node.feature else out.threshold
+        else:
+            self.cells.search(node, gathered, self.is_exact)
+        return True
+
     cdef int divide(self, Stretch stretch, Split* split) except -1 nogil:
         """Carry out the split that `search` has just found."""
-        gather(self.ranks.at + split.feature, &self.row_set, False, &self.gathered)
+        cdef Py_ssize_t lane
         split.missing_left, split.set_size = self.node.best.left_is_heavier, 0
+        if self.node.best.rank == BY_LANE:
+            lane = self.lanes.lane_of[split.feature]
+            split.threshold = self.lanes.thresholds[lane]
+            split.n_left = move_rows(self, stretch, 0, self.lanes.keys + lane, split.threshold)
+            return 0
+        gather(self.ranks.at + split.feature, &self.row_set, False, &self.gathered)
         if self.ranks.at[split.feature].is_categorical:
             self.divide_levels(split)
             split.n_left = self.partition(stretch, 0)
@@ -195,19 +219,7 @@ cdef class Splitter:
 
     cdef Py_ssize_t partition(self, Stretch stretch, int32_t cut) noexcept nogil:
         """Move the rows whose gathered rank is above `cut` to the end, keeping their order."""
-        cdef const int32_t* ranks = self.gathered.ranks
-        cdef int32_t* rows = self.rows + stretch.start
-        cdef Sample* samples = self.samples + stretch.start
-        cdef Py_ssize_t i, place, is_right, n_left = 0, count = stretch.end - stretch.start
-        cdef Py_ssize_t spare = self.ranks.n_rows - stretch.start
-        for i in range(count):
-            is_right = ranks[i] > cut
-            place = n_left + ((spare + i - 2 * n_left) & -is_right)
-            rows[place], samples[place] = rows[i], samples[i]
-            n_left += 1 - is_right
-        memcpy(rows + n_left, rows + spare, (count - n_left) * sizeof(int32_t))
-        memcpy(samples + n_left, samples + spare, (count - n_left) * sizeof(Sample))
-        return n_left
+        return move_rows(self, stretch, cut, NULL, 0)
 
     cdef void visit(self, Stretch stretch) noexcept nogil:
         self.row_set.rows, self.row_set.is_stamped = self.rows + stretch.start, False
@@ -222,3 +234,23 @@ cdef class Splitter:
                 with gil:
                     raise InterruptedError("the fit was cancelled")
         return 0
+
+
+cdef inline Py_ssize_t move_rows(
+    Splitter splitter, Stretch stretch, int32_t cut, const float* keys, float threshold
+) noexcept nogil:
+    """Divide by a lane's keys if they are given, and otherwise by the gathered ranks."""
+    cdef const int32_t* ranks = splitter.gathered.ranks
+    cdef int32_t* rows = splitter.rows + stretch.start
+    cdef Sample* samples = splitter.samples + stretch.start
+    cdef Py_ssize_t i, place, is_right, n_left = 0, count = stretch.end - stretch.start
+    cdef Py_ssize_t spare = splitter.ranks.n_rows - stretch.start
+    cdef Py_ssize_t stride = 0 if keys == NULL else splitter.lanes.stride
+    for i in range(count):
+        is_right = ranks[i] > cut if keys == NULL else keys[rows[i] * stride] > threshold
+        place = n_left + ((spare + i - 2 * n_left) & -is_right)
+        rows[place], samples[place] = rows[i], samples[i]
+        n_left += 1 - is_right
+    memcpy(rows + n_left, rows + spare, (count - n_left) * sizeof(int32_t))
+    memcpy(samples + n_left, samples + spare, (count - n_left) * sizeof(Sample))
+    return n_left

@@ -37,6 +37,8 @@ class Members:
         """One tree for each seed, in compact types. The trees do not depend on `n_jobs`."""
         n_workers, has_generator = _workers(n_jobs, len(seeds) * self._work_per_tree)
         batches = _batches(seeds, n_workers, MAX_TASK_WORK // self._work_per_tree)
+        if self.settings.is_random:
+            _ = self.table.floats  # made once, before the tasks would each make it
         if n_workers == 1:
             grown = map(self._grow_batch, batches)
         else:

@@ -1,7 +1,7 @@
 """A table with each value replaced by its rank, made once and shared by any number of trees."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ MAX_ROWS = 2**30  # a node's places, and twice as many spare ones, are 32-bit
 # other has a dense column, which then takes at most a few times the memory of its entries.
 ROWS_PER_LISTED_ENTRY = 16
 RANKING_WORK = 60  # rough CPU cycles for one cell
+FLOAT_LANES = 8  # in the widest vector
+MAX_FLOAT_KEY = 1e37  # the difference of two is finite
 
 _NO_ENTRIES = np.empty(0, np.int32)
 
@@ -32,6 +34,14 @@ class _Ranked(NamedTuple):
     entry_ranks: np.ndarray
     n_entries: np.ndarray
     zero_rank: np.ndarray
+
+
+class Floats(NamedTuple):
+    """The features that random cuts can be drawn for a vector at a time."""
+
+    keys: np.ndarray  # (n_rows, n_lanes) float32, rounded up
+    lane_of: np.ndarray  # for each feature; -1 if it has none
+    is_rounded: np.ndarray  # for each lane
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +91,31 @@ class RankedTable:
             zero_rank=joined.zero_rank,
         )
 
+    @cached_property
+    def floats(self) -> Floats:
+        """Made of the dense numeric features that have neither gaps nor extremes."""
+        columns, lane_of, is_rounded = [], np.full(len(self.zero_rank), -1, np.int32), []
+        for feature in np.flatnonzero((self.zero_rank < 0) & ~self.is_categorical):
+            values = self.values[slice(*self.value_start[feature : feature + 2])]
+            dense = self.dense[slice(*self.dense_start[feature : feature + 2])]
+            ranks = dense.view(f"u{len(dense) // _padded(self.n_rows)}")[: self.n_rows]
+            if ranks.max() < len(values) and max(-values[0], values[-1]) <= MAX_FLOAT_KEY:
+                with np.errstate(under="ignore"):
+                    keys = values.astype(np.float32)
+                    keys = np.where(keys < values, np.nextafter(keys, np.float32(np.inf)), keys)
+                lane_of[feature] = len(columns)
+                columns.append(keys.take(ranks))
+                is_rounded.append((keys != values).any())
+        table = np.zeros((self.n_rows, -(-len(columns) // FLOAT_LANES) * FLOAT_LANES), np.float32)
+        for first in range(0, len(columns), FLOAT_LANES):
+            vector = np.array(columns[first : first + FLOAT_LANES])
+            table[:, first : first + len(vector)] = vector.T
+        return Floats(table, lane_of, np.array(is_rounded, bool))
+
+
+def _padded(n_rows: int) -> int:
+    return -(-n_rows // 4) * 4
+
 
 def _rank_column(
     columns: Columns, rows: np.ndarray, is_categorical: np.ndarray, feature: int
@@ -118,7 +153,7 @@ def _is_listed(n_entries: Any, n_rows: int) -> Any:
 
 
 def _dense_column(n_rows: int, ranks: np.ndarray, n_ranks: int) -> np.ndarray:
-    column = np.zeros(-(-n_rows // 4) * 4, np.min_scalar_type(n_ranks - 1))
+    column = np.zeros(_padded(n_rows), np.min_scalar_type(n_ranks - 1))
     column[:n_rows] = ranks
     return column.view(np.uint8)
 

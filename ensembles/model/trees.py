@@ -101,8 +101,9 @@ class Trees:
             offsets = offsets.astype(np.min_scalar_type(offsets[-1]))
             shifts = np.repeat(offsets[:-1], [len(part.count) for part in parts])
             joined["value_row"] = _narrowest(joined["value_row"].astype(offsets.dtype) + shifts)
-        has_set = is_categorical[joined["feature"]]
-        joined["threshold"][has_set] = np.arange(has_set.sum())
+        if is_categorical.any():
+            has_set = is_categorical[joined["feature"]]
+            joined["threshold"][has_set] = np.arange(has_set.sum())
         for name in ("split_start", "set_start"):
             joined[name] = starts(np.concatenate([np.diff(getattr(part, name)) for part in parts]))
         return Trees(**joined)
