@@ -17,6 +17,9 @@ SHARED_UTILITY = f"{PACKAGE}._cython_utility"
 # floating-point traps, and undoing Python's own -fwrapv, changes no value and lets loops vectorise.
 FLAGS = ["-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
 FLAGS += ["-O3", "-funroll-loops", "-g0"]
+# These loop over a node's rows, and most nodes are tiny: choosing where to enter an unrolled loop
+# costs them more than unrolling saves.
+NOT_UNROLLED = {"cart", "chance", "criteria", "lanes", "ordering", "scans", "splitter", "summaries"}
 AVX2_FLAGS = ["-mavx2", "-mbmi", "-mbmi2"]
 DIRECTIVES = {
     "language_level": 3,
@@ -29,6 +32,8 @@ DIRECTIVES = {
 
 
 def extension(name: str, sources: list[str], flags: list[str]) -> Extension:
+    if name.rpartition(".")[2] in NOT_UNROLLED:
+        flags = [*flags, "-fno-unroll-loops"]
     return Extension(
         name,
         sources,

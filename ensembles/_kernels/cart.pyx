@@ -41,8 +41,9 @@ cdef class CartKernel:
     cdef Splitter splitter
     cdef Record* records
     cdef int32_t* waiting
-    cdef int32_t* preorder
-    cdef Py_ssize_t n_records, n_waiting, n_nodes
+    cdef Record** splits  # in preorder, once the tree is finished
+    cdef Record** leaves
+    cdef Py_ssize_t n_records, n_waiting, n_splits
     cdef Py_ssize_t max_depth, max_leaves, min_split_rows
     cdef double min_weight_share, min_decrease, ccp_alpha, total_weight
     cdef bint is_best_first, is_monotone
@@ -57,7 +58,8 @@ cdef class CartKernel:
         self.min_decrease, self.is_monotone = settings.min_decrease, settings.monotone.any()
         self.records = <Record*>self.arena.zeros(2 * self.max_leaves, sizeof(Record))
         self.waiting = <int32_t*>self.arena.zeros(2 * self.max_leaves, sizeof(int32_t))
-        self.preorder = <int32_t*>self.arena.zeros(2 * self.max_leaves, sizeof(int32_t))
+        self.splits = <Record**>self.arena.zeros(2 * self.max_leaves, sizeof(Record*))
+        self.leaves = self.splits + self.max_leaves
 
     def grow(
         self, const double[:, ::1] targets, const double[::1] weights, features, uint64_t seed
@@ -156,21 +158,23 @@ cdef class CartKernel:
                 record.left = record.left if record.split.middle > 0 else 0
 
     cdef void number_nodes(self) noexcept nogil:
-        cdef Py_ssize_t n_splits = 0, height = 1
+        """List the splits and the leaves, without a branch on which of the two a node is."""
+        cdef Py_ssize_t is_split, n_splits = 0, n_leaves = 0, height = 1
+        cdef int32_t* stack = self.waiting
         cdef Record* record
-        self.n_nodes = self.waiting[0] = 0
+        stack[0] = 0
         while height:
-            height -= 1
-            self.preorder[self.n_nodes] = self.waiting[height]
-            record = &self.records[self.waiting[height]]
-            record.number = n_splits if record.left else ~(self.n_nodes - n_splits)
-            self.n_nodes += 1
-            if record.left:
-                self.waiting[height], self.waiting[height + 1] = record.left + 1, record.left
-                n_splits, height = n_splits + 1, height + 2
+            record = self.records + stack[height - 1]
+            self.splits[n_splits] = self.leaves[n_leaves] = record
+            is_split = record.left != 0
+            record.number = ~n_leaves ^ ((~n_leaves ^ n_splits) & -is_split)
+            stack[height - 1], stack[height] = record.left + 1, record.left
+            n_splits, n_leaves = n_splits + is_split, n_leaves + 1 - is_split
+            height += 2 * is_split - 1
+        self.n_splits = n_splits
 
     cdef dict write_splits(self):
-        cdef Py_ssize_t node, number, n_sets = 0, n_splits = self.n_nodes // 2
+        cdef Py_ssize_t number, n_sets = 0, n_splits = self.n_splits
         cdef const Targets* targets = &self.splitter.node.targets
         cdef dict fields = {"split_start": np.array([0, n_splits], np.int64)}
         cdef int32_t* feature = <int32_t*>field(fields, "feature", n_splits, np.int32)
@@ -189,11 +193,8 @@ cdef class CartKernel:
             values = <double*>field(fields, "split_value", (n_splits, targets.n_values), np.float64)
         with nogil:
             set_start[0] = 0
-            for node in range(self.n_nodes):
-                record = &self.records[self.preorder[node]]
-                number = record.number
-                if number < 0:
-                    continue
+            for number in range(n_splits):
+                record = self.splits[number]
                 feature[number], threshold[number] = record.split.feature, record.split.threshold
                 missing_left[number], gain[number] = record.split.missing_left, record.split.gain
                 left[number] = self.records[record.left].number
@@ -217,7 +218,7 @@ cdef class CartKernel:
     cdef dict write_leaves(self):
         """The pure leaves of one class share a row of values."""
         cdef const Targets* targets = &self.splitter.node.targets
-        cdef Py_ssize_t node, leaf, n_leaves = self.n_nodes // 2 + 1, n_values = targets.n_values
+        cdef Py_ssize_t leaf, n_leaves = self.n_splits + 1, n_values = targets.n_values
         cdef dict fields = {}
         cdef double* values = <double*>field(fields, "value", (n_leaves, n_values), np.float64)
         cdef int64_t* count = <int64_t*>field(fields, "count", n_leaves, np.int64)
@@ -233,11 +234,8 @@ cdef class CartKernel:
         with nogil:
             for label in range(n_values):
                 pure_rows[label] = -1
-            for node in range(self.n_nodes):
-                record = &self.records[self.preorder[node]]
-                leaf = ~record.number
-                if leaf < 0:
-                    continue
+            for leaf in range(n_leaves):
+                record = self.leaves[leaf]
                 summary = self.describe(record, values + n_rows * n_values)
                 count[leaf] = record.stretch.end - record.stretch.start
                 weight[leaf], impurity[leaf] = summary.weight, summary.impurity
@@ -269,9 +267,8 @@ cdef class CartKernel:
 
     def find_leaves(self, int32_t[::1] out):
         """Write each row's leaf in the last tree, whether or not the row had weight. Call once."""
-        cdef Py_ssize_t row, node, n_idle = 0
+        cdef Py_ssize_t row, split, n_idle = 0
         cdef int32_t* rows = self.splitter.rows
-        cdef Record* record
         with nogil:
             if self.records[0].stretch.end < out.shape[0]:
                 out[:] = -1
@@ -281,21 +278,18 @@ cdef class CartKernel:
                     rows[n_idle] = row
                     n_idle += out[row] < 0
                 self.records[0].stretch = Stretch(0, n_idle)
-                for node in range(self.n_nodes):
-                    record = &self.records[self.preorder[node]]
-                    if record.left:
-                        self.follow(record)
+                for split in range(self.n_splits):
+                    self.follow(self.splits[split])
                 self.label_rows(&out[0])
 
     cdef void label_rows(self, int32_t* leaves) noexcept nogil:
         cdef const int32_t* rows = self.splitter.rows
-        cdef Py_ssize_t node, i
-        cdef Record record
-        for node in range(self.n_nodes):
-            record = self.records[self.preorder[node]]
-            if not record.left:
-                for i in range(record.stretch.start, record.stretch.end):
-                    leaves[rows[i]] = ~record.number
+        cdef Py_ssize_t leaf, i
+        cdef Stretch stretch
+        for leaf in range(self.n_splits + 1):
+            stretch = self.leaves[leaf].stretch
+            for i in range(stretch.start, stretch.end):
+                leaves[rows[i]] = leaf
 
     cdef void follow(self, const Record* record) noexcept nogil:
         """Divide a stretch of other rows by a split's threshold or set."""

@@ -17,6 +17,7 @@ MAX_ROWS = 2**30  # a node's places, and twice as many spare ones, are 32-bit
 # other has a dense column, which then takes at most a few times the memory of its entries.
 ROWS_PER_LISTED_ENTRY = 16
 RANKING_WORK = 60  # rough CPU cycles for one cell
+CACHE_LINE = 64
 FLOAT_LANES = 8  # in the widest vector
 MAX_FLOAT_KEY = 1e37  # the difference of two is finite
 
@@ -106,11 +107,18 @@ class RankedTable:
                 lane_of[feature] = len(columns)
                 columns.append(keys.take(ranks))
                 is_rounded.append((keys != values).any())
-        table = np.zeros((self.n_rows, -(-len(columns) // FLOAT_LANES) * FLOAT_LANES), np.float32)
+        table = _aligned_floats(self.n_rows, -(-len(columns) // FLOAT_LANES) * FLOAT_LANES)
         for first in range(0, len(columns), FLOAT_LANES):
             vector = np.array(columns[first : first + FLOAT_LANES])
             table[:, first : first + len(vector)] = vector.T
         return Floats(table, lane_of, np.array(is_rounded, bool))
+
+
+def _aligned_floats(n_rows: int, width: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector of them straddles two."""
+    block = np.zeros(4 * n_rows * width + CACHE_LINE, np.uint8)
+    start = -block.ctypes.data % CACHE_LINE
+    return block[start : start + 4 * n_rows * width].view(np.float32).reshape(n_rows, width)
 
 
 def _padded(n_rows: int) -> int:
