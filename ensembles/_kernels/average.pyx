@@ -15,7 +15,7 @@ import numpy as np
 
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport divide_up
-from ensembles._kernels.columns cimport Column, Columns, read_run
+from ensembles._kernels.columns cimport Column, Columns, first_entry_from, read_run
 from ensembles._kernels.packed cimport MAX_WALKS, Block, PackedTrees, Walks, level_key, short_key
 from ensembles._kernels.plain cimport PlainMatrix
 from ensembles._kernels.team cimport Team, share_start
@@ -28,6 +28,8 @@ cdef enum:
     MAX_BLOCK_KEYS = 1 << 18  # a megabyte, so that a block stays in the cache beside a tree
     MAX_BLOCK_WALKS = 1 << 21  # keeps Ctrl-C prompt
     CYCLES_PER_WALK = 60
+
+cdef uint32_t MISSING_KEY = 0xFFFFFFFFU
 
 WALK_WORK = CYCLES_PER_WALK
 
@@ -248,7 +250,26 @@ cdef inline Block rows_from(const Block* block, Py_ssize_t first) noexcept nogil
 
 cdef void encode(PackedTrees packed, Block* block, Py_ssize_t count, uint32_t* keys) noexcept nogil:
     """Write the block's keys, and set its width. Twin places exist only if a value is missing."""
-    cdef Py_ssize_t i, row, place, size, first = 0, width = packed.n_places
+    cdef Py_ssize_t row, place, width = packed.n_places
+    cdef uint32_t* out
+    if block.columns.entry_rows == NULL:
+        block.has_missing = encode_dense(packed, block, count, keys) == MISSING_KEY
+    else:
+        block.has_missing = encode_sparse(block, width, count, keys) == MISSING_KEY
+    block.width = key_width(packed) if block.has_missing else width
+    if block.has_missing:
+        for row in reversed(range(count)):
+            out = keys + row * block.width
+            memmove(out, keys + row * width, width * sizeof(uint32_t))
+            for place in range(packed.first_set_place):
+                out[packed.missing_first + place] = 0 if out[place] == MISSING_KEY else out[place]
+
+
+cdef inline uint32_t encode_dense(
+    PackedTrees packed, const Block* block, Py_ssize_t count, uint32_t* keys
+) noexcept nogil:
+    """Returns the highest key of a number."""
+    cdef Py_ssize_t i, place, size, first = 0, width = packed.n_places
     cdef double[MAX_WALKS] values
     cdef uint32_t key, highest = 0
     cdef uint32_t* out
@@ -266,11 +287,25 @@ cdef void encode(PackedTrees packed, Block* block, Py_ssize_t count, uint32_t* k
                 for i in range(size):
                     out[i * width + place] = level_key(values[i])
         first += size
-    block.has_missing = highest == <uint32_t>-1
-    block.width = key_width(packed) if block.has_missing else width
-    if block.has_missing:
-        for row in reversed(range(count)):
-            out = keys + row * block.width
-            memmove(out, keys + row * width, width * sizeof(uint32_t))
-            for place in range(packed.first_set_place):
-                out[packed.missing_first + place] = 0 if out[place] == <uint32_t>-1 else out[place]
+    return highest
+
+
+cdef inline uint32_t encode_sparse(
+    const Block* block, Py_ssize_t width, Py_ssize_t count, uint32_t* keys
+) noexcept nogil:
+    """The same for sparse columns, all of which are numbers."""
+    cdef Py_ssize_t i, place, entry, start = block.first_row
+    cdef uint32_t key, highest = 0
+    cdef const Column* column
+    for i in range(count * width):
+        keys[i] = short_key(0)
+    for i in range(count):
+        keys[i * width] = 0
+    for place in range(1, width):
+        column = block.columns + place
+        entry = first_entry_from(column, start)
+        while entry < column.n_entries and column.entry_rows[entry] < start + count:
+            key = short_key((<const double*>column.data)[entry])
+            keys[(column.entry_rows[entry] - start) * width + place] = key
+            entry, highest = entry + 1, max(highest, key)
+    return highest

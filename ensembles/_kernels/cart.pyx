@@ -2,6 +2,7 @@
 
 A node is searched as soon as it is made. Those with a split wait on a stack or, where the leaves
 are limited, on a heap by gain. Splits are written in preorder, and leaves from left to right.
+A node's random draws follow from its path, so limiting a tree's size does not change its top.
 """
 
 cimport cython
@@ -14,7 +15,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 from ensembles._kernels.arena cimport Arena
-from ensembles._kernels.arithmetic cimport clamp
+from ensembles._kernels.arithmetic cimport clamp, random_bits
 from ensembles._kernels.criteria cimport ABSOLUTE_ERROR, Targets, is_for_classes
 from ensembles._kernels.ranks cimport Feature, Ranks, gather
 from ensembles._kernels.splitter cimport Split, Splitter, Stretch
@@ -23,12 +24,14 @@ from ensembles._kernels.walk cimport holds
 
 cnp.import_array()
 
+cdef uint64_t LEFT_DRAW = 1ULL << 62  # far from the draws that a node's search makes
 cdef double ALPHA_TOLERANCE = 1e-10  # an alpha from the pruning path prunes, despite rounding
 
 
 cdef struct Record:
     Split split
     Stretch stretch
+    uint64_t key
     double lower, upper
     int32_t depth
     int32_t left  # the right child follows it; 0 in a leaf
@@ -68,14 +71,14 @@ cdef class CartKernel:
         cdef const double* row_weights = NULL
         if weights is not None:
             row_weights = &weights[0]
-        cdef int32_t n_rows = self.splitter.start_tree(&targets[0, 0], row_weights, features, seed)
+        cdef int32_t n_rows = self.splitter.start_tree(&targets[0, 0], row_weights, features)
         if n_rows == 0:
             raise ValueError("a tree needs a row of positive weight")
         self.total_weight = self.splitter.node.real_weight
         self.splitter.node.min_real_weight = self.min_weight_share * self.total_weight
         with nogil:
             self.n_records = self.n_waiting = 0
-            self.add_node(Stretch(0, n_rows), 0, -INFINITY, INFINITY)
+            self.add_node(Stretch(0, n_rows), random_bits(seed, 0), 0, -INFINITY, INFINITY)
             while self.n_waiting and self.n_records < 2 * self.max_leaves - 1:
                 self.expand(self.take())
             if self.ccp_alpha > 0:
@@ -83,16 +86,18 @@ cdef class CartKernel:
             self.number_nodes()
         return self.write_splits() | self.write_leaves()
 
-    cdef int add_node(self, Stretch stretch, int depth, double lower, double upper) except -1 nogil:
+    cdef int add_node(
+        self, Stretch stretch, uint64_t key, int depth, double lower, double upper
+    ) except -1 nogil:
         cdef Record* record = &self.records[self.n_records]
         record.stretch, record.depth, record.left = stretch, depth, 0
-        record.lower, record.upper = lower, upper
+        record.key, record.lower, record.upper = key, lower, upper
         self.n_records += 1
         if (
             depth < self.max_depth
             and stretch.end - stretch.start >= self.min_split_rows
             and self.n_records < 2 * self.max_leaves - 1
-            and self.splitter.search(stretch, lower, upper, &record.split)
+            and self.splitter.search(stretch, key, lower, upper, &record.split)
             and record.split.gain / self.total_weight + DBL_EPSILON >= self.min_decrease
         ):
             self.splitter.divide(stretch, &record.split)
@@ -105,11 +110,11 @@ cdef class CartKernel:
         cdef double middle = parent.split.middle, lower = parent.lower, upper = parent.upper
         parent.left = self.n_records
         self.add_node(
-            Stretch(parent.stretch.start, cut), depth,
+            Stretch(parent.stretch.start, cut), random_bits(parent.key, LEFT_DRAW), depth,
             middle if sign < 0 else lower, middle if sign > 0 else upper,
         )
         return self.add_node(
-            Stretch(cut, parent.stretch.end), depth,
+            Stretch(cut, parent.stretch.end), random_bits(parent.key, LEFT_DRAW + 1), depth,
             middle if sign > 0 else lower, middle if sign < 0 else upper,
         )
 

@@ -6,10 +6,9 @@ random side.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memset
 
 from ensembles._kernels.arithmetic cimport unit_interval
-from ensembles._kernels.criteria cimport PAIR, Pair, add_row, beats, consider
+from ensembles._kernels.criteria cimport PAIR, Pair, add_members, beats, consider
 from ensembles._kernels.scans cimport subtract_from_total
 
 cdef enum:
@@ -92,9 +91,7 @@ cdef void score_sums(Node* node, Gathered* gathered, int32_t cut, bint missing_l
     for i in range(gathered.count):
         members[count] = members[i] if gathered.n_zeros else i
         count += (gathered.ranks[i] > cut) == adds_right
-    memset(node.left, 0, node.width * sizeof(int64_t))
-    for i in range(count):
-        add_row(node, members[i], node.left)
+    add_members(node, members, count)
     if adds_right:
         subtract_from_total(node, node.left)
         count = node.n_rows - count

@@ -109,3 +109,12 @@ cdef inline void add_row(const Node* node, Py_ssize_t member, int64_t* sums) noe
     else:
         for term in range(member * n_outputs, (member + 1) * n_outputs):
             sums[node.terms[term].lane] += node.terms[term].amount
+
+
+cdef inline void add_members(Node* node, const int32_t* members, Py_ssize_t count) noexcept nogil:
+    """Make `node.left` the sums of some of the node's rows."""
+    cdef Py_ssize_t i
+    for i in range(node.width):
+        node.left[i] = 0
+    for i in range(count):
+        add_row(node, members[i], node.left)

@@ -41,7 +41,9 @@ cdef bint prepare(Node* node, const int32_t* rows, const Sample* samples) noexce
 
     node.weight = node.total[0]
     node.mean, node.real_weight = node.total[1] / node.weight, node.weight / weight_scale
-    node.min_weight = max(<int64_t>(node.min_real_weight * weight_scale * (1 - TIE)) + 1, 1)
+    cdef double slack = 0 if node.has_whole_weights else TIE  # for the rounding of the weights
+    cdef double least = min(node.min_real_weight * weight_scale * (1 - slack), node.weight)
+    node.min_weight = max(<int64_t>least + (<int64_t>least < least), 1)
     node.gain_unit = node.real_weight / node.targets.n_outputs
     node.noise, node.perfect = LOG_NOISE * node.top_value, INFINITY
     if criterion == GINI or criterion == SQUARED_ERROR:

@@ -27,6 +27,7 @@ cdef class Lanes:
     cdef int64_t* values
     cdef int32_t* class_weights  # (vectors, classes, lanes of a vector)
     cdef Py_ssize_t max_width
+    cdef int32_t* members  # of a left side that is added up row by row
     cdef uint64_t* visits  # for each vector, the last node that it was worked out for
     cdef uint64_t visit
 

@@ -13,7 +13,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ensembles._kernels.criteria cimport CLASS, PAIR, Pair, beats, consider
+from ensembles._kernels.criteria cimport CLASS, PAIR, Pair, add_members, beats, consider
 from ensembles._kernels.intrinsics cimport (
     INT_LANES,
     Floats,
@@ -53,12 +53,13 @@ cdef class Lanes:
         self.weights = <int64_t*>arena.zeros(2 * stride, sizeof(int64_t))
         self.values = self.weights + stride
         self.class_weights = <int32_t*>arena.zeros(stride * max_width, sizeof(int32_t))
+        self.members = <int32_t*>arena.zeros(len(floats.keys), sizeof(int32_t))
         self.visits = <uint64_t*>arena.zeros(stride // INT_LANES, sizeof(uint64_t))
 
     cdef Outcome try_cut(self, Node* node, const int32_t* rows, uint64_t key) noexcept nogil:
         """Try `node.feature`. The caller adds one to `visit` for each node."""
         cdef Py_ssize_t label, lane = self.lane_of[node.feature]
-        if lane < 0 or not (node.form == PAIR or node.form == CLASS and node.total[0] <= INT32_MAX):
+        if lane < 0:
             return DECLINED
         cdef Py_ssize_t vector = lane // INT_LANES, first = vector * INT_LANES
         if self.visits[vector] != self.visit:
@@ -71,7 +72,9 @@ cdef class Lanes:
             return CONSTANT
 
         cdef const int32_t* class_weights = self.class_weights + first * self.max_width
-        if node.form == CLASS:
+        if not adds_by_vector(node):
+            add_one_lane(self, node, rows, lane)
+        elif node.form == CLASS:
             node.left[0] = 0
             for label in range(1, node.width):
                 node.left[label] = class_weights[label * INT_LANES + lane - first]
@@ -103,6 +106,8 @@ cdef class Lanes:
         floats_store(self.lows + first, low)
         floats_store(self.highs + first, high)
         floats_store(self.thresholds + first, floats_load(thresholds))
+        if not adds_by_vector(node):
+            return
         if node.form == CLASS:
             add_classes(self, node, rows, first, floats_load(thresholds))
         elif max(node.total[0], node.total[1]) <= INT32_MAX:
@@ -117,6 +122,25 @@ cdef inline float random_share(uint64_t key, uint32_t lane) noexcept nogil:
     bits = (bits ^ (bits >> 16)) * 0x85EBCA6BU ^ <uint32_t>(key >> 32)
     bits = (bits ^ (bits >> 13)) * 0xC2B2AE35U
     return <float><int32_t>((bits ^ (bits >> 16)) >> 8) * <float>(1.0 / 16777216)
+
+
+cdef inline bint adds_by_vector(const Node* node) noexcept nogil:
+    return node.form == PAIR or (node.form == CLASS and node.total[0] <= INT32_MAX)
+
+
+cdef void add_one_lane(
+    Lanes lanes, Node* node, const int32_t* rows, Py_ssize_t lane
+) noexcept nogil:
+    """Add the left side straight into `node.left`."""
+    cdef int32_t* members = lanes.members
+    cdef const float* keys = lanes.keys + lane
+    cdef float threshold = lanes.thresholds[lane]
+    cdef Py_ssize_t i, count = 0
+    for i in range(node.n_rows):
+        members[count] = i
+        count += keys[rows[i] * lanes.stride] <= threshold
+    add_members(node, members, count)
+    lanes.counts[lane] = count
 
 
 cdef inline void add_classes(

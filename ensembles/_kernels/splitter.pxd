@@ -41,18 +41,20 @@ cdef class Splitter:
     cdef Gathered gathered
     cdef int32_t* rows  # each node owns a stretch, in ascending order; then as many spare ones
     cdef Sample* samples  # of those rows
-    cdef int32_t* features  # those that the tree may use, shuffled as they are drawn
+    cdef int32_t* features  # those that the tree may use
+    cdef int32_t* swaps  # that drew a node's features, to be undone for the next
     cdef Stretch* constant  # for each feature, the last stretch in which it had one value
     cdef object set_array
     cdef int32_t* set_levels
     cdef int64_t n_set_levels, set_capacity
-    cdef uint64_t seed, n_draws
     cdef int64_t work
 
     cdef Py_ssize_t start_tree(
-        self, const double* targets, const double* weights, features, uint64_t seed
+        self, const double* targets, const double* weights, features
     ) except -1
-    cdef int search(self, Stretch stretch, double lower, double upper, Split* out) except -1 nogil
+    cdef int search(
+        self, Stretch stretch, uint64_t key, double lower, double upper, Split* out
+    ) except -1 nogil
     cdef bint try_feature(self, uint64_t key, uint64_t counter, Split* out) noexcept nogil
     cdef int divide(self, Stretch stretch, Split* split) except -1 nogil
     cdef void divide_numbers(self, Split* split) noexcept nogil

@@ -57,12 +57,13 @@ cdef class Splitter:
         self.gathered.members = <int32_t*>arena.zeros(n_rows + SPARE_RANKS, sizeof(int32_t))
         self.rows = <int32_t*>arena.zeros(2 * n_rows, sizeof(int32_t))
         self.samples = <Sample*>arena.zeros(2 * n_rows, sizeof(Sample))
-        self.features = <int32_t*>arena.zeros(ranks.n_features, sizeof(int32_t))
+        self.features = <int32_t*>arena.zeros(2 * ranks.n_features, sizeof(int32_t))
+        self.swaps = self.features + ranks.n_features
         self.constant = <Stretch*>arena.zeros(ranks.n_features, sizeof(Stretch))
         self.set_array = np.empty(0, np.int32)
 
     cdef Py_ssize_t start_tree(
-        self, const double* targets, const double* weights, features, uint64_t seed
+        self, const double* targets, const double* weights, features
     ) except -1:
         """Returns the number of rows that have weight. `weights` and `features` are optional."""
         cdef const int32_t[::1] chosen = features
@@ -82,21 +83,21 @@ cdef class Splitter:
                 are_whole &= weight == <int64_t>min(weight, MAX_WHOLE_WEIGHT)
         self.node.targets.values, self.node.real_weight = targets, total
         self.node.has_whole_weights = are_whole and total <= MAX_WHOLE_WEIGHT
-        self.seed, self.n_draws, self.n_set_levels = seed, 0, 0
+        self.n_set_levels = 0
         return count
 
-    cdef int search(self, Stretch stretch, double lower, double upper, Split* out) except -1 nogil:
-        """Returns whether there is a split. `divide` completes it."""
+    cdef int search(
+        self, Stretch stretch, uint64_t key, double lower, double upper, Split* out
+    ) except -1 nogil:
+        """Returns whether there is a split, which `divide` completes. `key` sets all draws."""
         cdef Node* node = &self.node
-        cdef Py_ssize_t drawn, other, number
+        cdef Py_ssize_t drawn, other, number, n_drawn = 0
         cdef Stretch* constant
         cdef bint has_varied = False
-        cdef uint64_t key = random_bits(self.seed, self.n_draws)
         self.visit(stretch)
         node.n_rows, node.lower, node.upper = self.row_set.count, lower, upper
         if not prepare(node, self.row_set.rows, self.samples + stretch.start):
             return False
-        self.n_draws += 1
         if self.medians is not None:
             self.medians.prepare(node, self.row_set.rows)
         elif self.lanes is not None:
@@ -108,6 +109,7 @@ cdef class Splitter:
             other = drawn + random_below(key, 2 * drawn, self.n_features - drawn)
             number = self.features[other]
             self.features[other], self.features[drawn] = self.features[drawn], number
+            self.swaps[drawn], n_drawn = other, drawn + 1
             constant = self.constant + number
             if constant.start <= stretch.start and stretch.end <= constant.end:
                 continue
@@ -117,6 +119,9 @@ cdef class Splitter:
             else:
                 constant[0] = stretch
             self.poll(node.n_rows)
+        for drawn in reversed(range(n_drawn)):
+            other = self.swaps[drawn]
+            self.features[other], self.features[drawn] = self.features[drawn], self.features[other]
         out.feature, out.middle = node.best.feature, node.best.middle
         out.gain = node.best.score * node.gain_unit
         return node.best.feature >= 0

@@ -33,7 +33,8 @@ class Estimator(BaseEstimator):
 
     def _not_fitted(self) -> NotFittedError:
         return NotFittedError(
-            f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with appropriate "
+            "arguments before using this estimator."
         )
 
 

@@ -128,7 +128,6 @@ def cart_settings(
     tree: Any, schema: Schema, n_rows: int, widths: tuple[int, ...], is_exact: bool = True
 ) -> CartSettings:
     """`tree` has a decision tree's parameters, and `n_rows` counts the rows that have weight."""
-    monotone = monotone_signs(tree.monotonic_cst, schema, type(tree).__name__)
     if tree.monotonic_cst is not None and (len(widths) > 1 or widths[0] > 2):
         case = "multiple outputs" if len(widths) > 1 else "multiclass classification"
         raise ValueError(
@@ -138,7 +137,7 @@ def cart_settings(
         criterion=CRITERIA[tree.criterion],
         n_outputs=len(widths),
         n_values=sum(widths),
-        monotone=monotone,
+        monotone=monotone_signs(tree.monotonic_cst, schema, type(tree).__name__),
         max_features=count_features(tree.max_features, schema.n_features),
         is_random=tree.splitter == "random",
         is_exact=is_exact,

@@ -1,6 +1,7 @@
 """Drop-ins for scikit-learn's decision trees."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -59,12 +60,17 @@ class DecisionTree(Averaged):
         rows, weights = cart_fit.positive_rows(weights)
         values = targets.for_grower(rows, self.criterion)
         settings = cart_fit.cart_settings(self, schema, len(values), targets.widths)
-        seed = int(check_random_state(self.random_state).randint(2**32 - 1, dtype="u8"))
         grower = CartGrower(cart_fit.rank(table, schema, rows, self.n_jobs), settings)
-        tree = grower.grow(values, weights, seed=seed)
+        tree = grower.grow(values, weights, seed=self._seed())
         schema = schema if check_input else replace(schema, names=None)
         self._adopt_model(AveragedModel(schema, tree, targets.widths), targets.classes)
         return self
+
+    def _seed(self) -> int:
+        """An int is used as it is, so a forest's member can be grown again from its parameters."""
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**32 - 1, dtype="u8"))
 
     def _adopt_model(self, model: AveragedModel, classes: list[np.ndarray] | None) -> None:
         self.max_features_ = cart_fit.count_features(self.max_features, model.schema.n_features)

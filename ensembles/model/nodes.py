@@ -25,6 +25,8 @@ class Nodes:
     feature, threshold : ndarray of shape (node_count,)
         -2 at a leaf. A row goes left if its value is at most the threshold. A categorical split
         has a threshold of NaN; see `left_levels`.
+    split_kind : ndarray of shape (node_count,)
+        -1 at a leaf, 0 at a numeric split and 1 at a categorical one.
     missing_go_to_left, impurity, n_node_samples, weighted_n_node_samples : ndarray
     value : ndarray of shape (node_count, n_outputs, max_n_classes)
         The share of each class, or the predicted number.
@@ -81,6 +83,10 @@ class Nodes:
     def threshold(self) -> np.ndarray:
         has_set = self._schema.is_categorical[self.trees.feature]
         return self._by_node(np.where(has_set, np.nan, self.trees.threshold), UNDEFINED)
+
+    @cached_property
+    def split_kind(self) -> np.ndarray:
+        return self._by_node(self._schema.is_categorical[self.trees.feature], LEAF, np.int8)
 
     @cached_property
     def missing_go_to_left(self) -> np.ndarray:

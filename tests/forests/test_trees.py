@@ -156,3 +156,12 @@ def test_a_tree_thousands_of_levels_deep():
 def test_what_cannot_be_fitted_is_named(settings, y, weights, cause):
     with pytest.raises(ValueError, match=cause):
         DecisionTreeRegressor(**settings).fit(X, y, weights)
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_the_order_of_growth_and_the_scale_of_weights_change_nothing(splitter):
+    model = DecisionTreeClassifier(splitter=splitter, max_features=2, random_state=0)
+    y, weights = np.digitize(SIGNAL, [0, 1]), np.ceil(WEIGHTS)
+    expected = model.fit(X, y, weights).tree_.threshold
+    model.set_params(max_leaf_nodes=700).fit(X, y, weights / 3)
+    assert_array_equal(model.tree_.threshold, expected)
