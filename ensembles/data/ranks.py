@@ -95,7 +95,8 @@ class RankedTable:
     @cached_property
     def floats(self) -> Floats:
         """Made of the dense numeric features that have neither gaps nor extremes."""
-        columns, lane_of, is_rounded = [], np.full(len(self.zero_rank), -1, np.int32), []
+        columns: list[np.ndarray] = []
+        lane_of, is_rounded = np.full(len(self.zero_rank), -1, np.int32), []
         for feature in np.flatnonzero((self.zero_rank < 0) & ~self.is_categorical):
             values = self.values[slice(*self.value_start[feature : feature + 2])]
             dense = self.dense[slice(*self.dense_start[feature : feature + 2])]
