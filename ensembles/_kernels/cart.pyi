@@ -1,10 +1,12 @@
 import numpy as np
 
 from ensembles._kernels.ranks import Ranks
+from ensembles._kernels.team import Team
 from ensembles.bagging.cart import CartSettings
 
 class CartKernel:
     def __init__(self, ranks: Ranks, settings: CartSettings, cancelled: np.ndarray) -> None: ...
+    def enlist(self, team: Team, settings: CartSettings) -> None: ...
     def grow(
         self,
         targets: np.ndarray,

@@ -18,6 +18,7 @@ from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport clamp, random_bits
 from ensembles._kernels.criteria cimport ABSOLUTE_ERROR, Targets, is_for_classes
 from ensembles._kernels.ranks cimport Feature, Ranks, gather
+from ensembles._kernels.scouts cimport Scouts
 from ensembles._kernels.splitter cimport Split, Splitter, Stretch
 from ensembles._kernels.summaries cimport Summary, summarise
 from ensembles._kernels.walk cimport holds
@@ -63,6 +64,9 @@ cdef class CartKernel:
         self.waiting = <int32_t*>self.arena.zeros(2 * self.max_leaves, sizeof(int32_t))
         self.splits = <Record**>self.arena.zeros(2 * self.max_leaves, sizeof(Record*))
         self.leaves = self.splits + self.max_leaves
+
+    def enlist(self, team, settings):
+        self.splitter.scouts = Scouts(team, self.splitter.ranks, settings)
 
     def grow(
         self, const double[:, ::1] targets, const double[::1] weights, features, uint64_t seed

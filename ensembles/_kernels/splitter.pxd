@@ -8,6 +8,7 @@ from ensembles._kernels.levels cimport Levels
 from ensembles._kernels.medians cimport Medians
 from ensembles._kernels.ranks cimport Gathered, Ranks, RowSet
 from ensembles._kernels.scans cimport Scanner
+from ensembles._kernels.scouts cimport Scouts
 from ensembles._kernels.team cimport Team
 
 
@@ -31,6 +32,7 @@ cdef class Splitter:
     cdef Levels levels
     cdef Lanes lanes  # only for random cuts
     cdef Team team
+    cdef Scouts scouts  # only for an exact search of all features on several threads
     cdef int64_t* cancelled
     cdef bint is_random, is_exact
     cdef Py_ssize_t max_features, n_features

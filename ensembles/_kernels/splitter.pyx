@@ -102,6 +102,8 @@ cdef class Splitter:
             self.medians.prepare(node, self.row_set.rows)
         elif self.lanes is not None:
             self.lanes.visit += 1
+        elif self.scouts is not None:
+            self.scouts.survey(node, &self.row_set, self.features, self.n_features)
 
         for drawn in range(self.n_features):
             if node.bar > node.perfect or (has_varied and drawn >= self.max_features):
@@ -112,6 +114,8 @@ cdef class Splitter:
             self.swaps[drawn], n_drawn = other, drawn + 1
             constant = self.constant + number
             if constant.start <= stretch.start and stretch.end <= constant.end:
+                continue
+            if self.scouts is not None and self.scouts.scores[number] < self.scouts.least:
                 continue
             node.feature, node.sign = number, self.monotone[number]
             if self.try_feature(key, 2 * drawn + 1, out):

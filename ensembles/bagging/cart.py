@@ -7,6 +7,7 @@ import numpy as np
 from ensembles._kernels.cart import CartKernel
 from ensembles._kernels.criteria import Criterion
 from ensembles._kernels.ranks import Ranks
+from ensembles._kernels.team import Team
 from ensembles.data.ranks import RankedTable
 from ensembles.model.trees import Trees
 
@@ -41,6 +42,14 @@ class CartGrower:
         self._table, self._settings = table, settings
         flag = np.zeros(1, np.int64) if cancelled is None else cancelled
         self._kernel = CartKernel(Ranks(table), settings, flag)
+
+    def enlist(self, team: Team) -> None:
+        """Search large nodes on the team's threads, where the settings allow. No tree changes."""
+        settings, n_features = self._settings, len(self._table.is_categorical)
+        is_exhaustive = settings.is_exact and settings.max_features >= n_features
+        is_special = settings.is_random or settings.criterion == Criterion.ABSOLUTE_ERROR
+        if team.size > 1 and is_exhaustive and not is_special:
+            self._kernel.enlist(team, settings)
 
     def grow(
         self,

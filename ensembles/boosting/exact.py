@@ -16,6 +16,7 @@ from ensembles.data import Schema
 from ensembles.data.ranks import RankedTable
 from ensembles.model.trees import Trees
 
+WORK_PER_CELL = 10  # rough CPU cycles, for one shallow tree
 MIN_HESSIAN = 1e-150  # a leaf with less takes no step, as in scikit-learn
 MAX_STEP = 1e6 * MAX_TARGET  # no residual of a fit that converges comes near it
 
@@ -54,6 +55,7 @@ class ExactGrower:
             )
         table = RankedTable.of(team, rows.table, self._is_categorical, numbers)
         self._cart = CartGrower(table, settings.tree)
+        self._cart.enlist(team)
         self._leaves = np.empty(table.n_rows, np.int32)
         self._residuals, self._weights = np.zeros((2, table.n_rows))
         self._weights[: len(rows)] = rows.all_weights

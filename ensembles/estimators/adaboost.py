@@ -12,16 +12,20 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ensembles._kernels.outputs import Output, from_scores
 from ensembles._kernels.reweight import RowLoss, RowWeights
+from ensembles._kernels.team import Team
 from ensembles.bagging.cart import CartGrower
 from ensembles.bagging.foreign import call_member, run_tasks
 from ensembles.boosting.adaptive import ForeignLearner, Learner, TreeLearner, as_numbers, boost
-from ensembles.data import Schema, Table, encode_classes, numeric_target, take_rows
+from ensembles.boosting.exact import WORK_PER_CELL
+from ensembles.data import Schema, encode_classes, numeric_target, take_rows
+from ensembles.data.ranks import RankedTable
 from ensembles.estimators import cart_fit, meta
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.cart_fit import Targets
 from ensembles.model.averaged import AveragedModel
 from ensembles.model.trees import Trees
 from ensembles.model.voting import WeightedTrees, ballots, median_of
+from ensembles.threads import thread_team
 
 _RULES = {**meta.RULES, "learning_rate": rule.number(0, ends="()")}
 _ROW_LOSSES = {
@@ -77,16 +81,19 @@ class AdaBoost(meta.MetaEnsemble):
         kept, weights = meta.drawable_rows(sample_weight, n_rows)
         if kept is not None:
             targets = Targets(targets.values[kept], targets.classes)
-        if tree is None:
-            learner = self._foreign_learner(X, targets, kept)
-        else:
-            learner = self._tree_learner(tree, schema, table, targets, kept)
 
         truth = targets.values[:, 0].astype(float)
         weights = np.ones(len(truth)) if weights is None else weights
         n_classes = len(np.unique(targets.values)) if targets.classes else None  # that have weight
         rows, seeds = RowWeights(truth, weights, self._row_loss()), self._draw_seeds()
-        rounds = boost(learner, rows, seeds, float(self.learning_rate), n_classes)
+        work = 0 if tree is None else len(seeds) * n_rows * schema.n_features * WORK_PER_CELL
+        with thread_team(self.n_jobs, work) as team:
+            if tree is None:
+                learner = self._foreign_learner(X, targets, kept)
+            else:
+                ranked = RankedTable.of(team, table, schema.is_categorical, kept)
+                learner = self._tree_learner(team, tree, schema, ranked, targets)
+            rounds = boost(learner, rows, seeds, float(self.learning_rate), n_classes)
         rounds.weights.flags.writeable = rounds.errors.flags.writeable = False
         draft.estimator_weights_, draft.estimator_errors_ = rounds.weights, rounds.errors
         draft.estimator_, draft._seeds = self._base(), seeds[: len(rounds.members)]
@@ -132,11 +139,12 @@ class AdaBoost(meta.MetaEnsemble):
         return RowLoss.MISTAKE
 
     def _tree_learner(
-        self, tree: Any, schema: Schema, table: Table, targets: Targets, kept: np.ndarray | None
+        self, team: Team, tree: Any, schema: Schema, ranked: RankedTable, targets: Targets
     ) -> Learner:
         values = targets.for_grower(None, tree.criterion)
         settings = cart_fit.cart_settings(tree, schema, len(values), targets.widths)
-        grower = CartGrower(cart_fit.rank(table, schema, kept, self.n_jobs), settings)
+        grower = CartGrower(ranked, settings)
+        grower.enlist(team)
         factors = targets.weigh(getattr(tree, "class_weight", None), None)
         return TreeLearner(grower, values, factors, resamples=targets.classes is None)
 

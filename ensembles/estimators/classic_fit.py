@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 
 from ensembles._kernels.outputs import Output, from_scores
-from ensembles.boosting.exact import ExactGrower, ExactSettings
+from ensembles.boosting.exact import WORK_PER_CELL, ExactGrower, ExactSettings
 from ensembles.boosting.losses import Loss
 from ensembles.boosting.record import Record
 from ensembles.boosting.rounds import Booster, Problem
@@ -42,7 +42,6 @@ RULES = {
     "tol": rule.number(0),
 }
 _OUT_OF_BAG = ("oob_improvement_", "oob_scores_", "oob_score_")
-_WORK_PER_CELL = 10  # rough CPU cycles, for one tree
 
 Monitor = Callable[[int, Any, dict[str, Any]], Any]
 
@@ -193,7 +192,7 @@ class ClassicBooster(MemberSequence, Boosted, ABC):
             for name in _OUT_OF_BAG:
                 self.__dict__.pop(name, None)
 
-        work = n_rounds * problem.loss.n_scores * len(rows) * schema.n_features * _WORK_PER_CELL
+        work = n_rounds * problem.loss.n_scores * len(rows) * schema.n_features * WORK_PER_CELL
         with thread_team(self.n_jobs, work) as team:
             booster = Booster(team, problem, partial(ExactGrower, team, schema, settings), None)
             with progress(self.verbose, self, n_rounds, booster.n_rounds) as bar:
