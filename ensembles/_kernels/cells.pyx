@@ -34,7 +34,7 @@ cdef class Cells:
         self.is_promising = <uint8_t*>self.arena.zeros(MAX_REFINED_CELLS + 1, 1)
 
     cdef void search(self, Node* node, Gathered* gathered, bint is_exact) noexcept nogil:
-        """Overwrites the gathered ranks."""
+        """Overwrites the gathered ranks if the search is exact, or if any are missing."""
         cdef Py_ssize_t n_rows = node.n_rows, most = MAX_CELLS
         cdef int32_t span = gathered.high - gathered.low
         cdef bint must_sort = gathered.n_zeros or self.scanner.medians is not None

@@ -41,6 +41,7 @@ cdef class Splitter:
     cdef Node node
     cdef RowSet row_set
     cdef Gathered gathered
+    cdef Gathered kept  # of the best feature so far, unless its count is 0
     cdef int32_t* rows  # each node owns a stretch, in ascending order; then as many spare ones
     cdef Sample* samples  # of those rows
     cdef int32_t* features  # those that the tree may use
@@ -59,7 +60,7 @@ cdef class Splitter:
     ) except -1 nogil
     cdef bint try_feature(self, uint64_t key, uint64_t counter, Split* out) noexcept nogil
     cdef int divide(self, Stretch stretch, Split* split) except -1 nogil
-    cdef void divide_numbers(self, Split* split) noexcept nogil
+    cdef void divide_numbers(self, Stretch stretch, Split* split) noexcept nogil
     cdef int divide_levels(self, Split* split) except -1 nogil
     cdef Py_ssize_t partition(self, Stretch stretch, int32_t cut) noexcept nogil
     cdef void visit(self, Stretch stretch) noexcept nogil

@@ -14,7 +14,7 @@ import numpy as np
 from ensembles._kernels.arithmetic cimport random_below, random_bits
 from ensembles._kernels.chance cimport try_random_cut
 from ensembles._kernels.criteria cimport ABSOLUTE_ERROR, Pair, Term, prepare
-from ensembles._kernels.intrinsics cimport shared_load
+from ensembles._kernels.intrinsics cimport prefetch, shared_load
 from ensembles._kernels.lanes cimport BY_LANE, DECLINED, TRIED, Outcome
 from ensembles._kernels.ordering cimport SPARE_RANKS, Item, sort_items
 from ensembles._kernels.ranks cimport Feature, gather
@@ -55,6 +55,8 @@ cdef class Splitter:
         self.row_set.stamps = <int64_t*>arena.zeros(n_rows, sizeof(int64_t))
         self.gathered.ranks = <int32_t*>arena.zeros(n_rows + SPARE_RANKS, sizeof(int32_t))
         self.gathered.members = <int32_t*>arena.zeros(n_rows + SPARE_RANKS, sizeof(int32_t))
+        self.kept = self.gathered
+        self.kept.ranks = <int32_t*>arena.zeros(n_rows + SPARE_RANKS, sizeof(int32_t))
         self.rows = <int32_t*>arena.zeros(2 * n_rows, sizeof(int32_t))
         self.samples = <Sample*>arena.zeros(2 * n_rows, sizeof(Sample))
         self.features = <int32_t*>arena.zeros(2 * ranks.n_features, sizeof(int32_t))
@@ -95,6 +97,7 @@ cdef class Splitter:
         cdef Stretch* constant
         cdef bint has_varied = False
         self.visit(stretch)
+        self.kept.count = 0
         node.n_rows, node.lower, node.upper = self.row_set.count, lower, upper
         if not prepare(node, self.row_set.rows, self.samples + stretch.start):
             return False
@@ -153,6 +156,12 @@ cdef class Splitter:
             out.threshold = threshold if node.best.feature == node.feature else out.threshold
         else:
             self.cells.search(node, gathered, self.is_exact)
+        if node.best.feature == node.feature:
+            self.gathered, self.kept = self.kept, self.gathered
+            if self.is_exact or self.is_random or feature.is_categorical or (
+                self.kept.n_missing + self.kept.n_zeros
+            ):
+                self.kept.count = 0  # the ranks are incomplete, or the search overwrote them
         return True
 
     cdef int divide(self, Stretch stretch, Split* split) except -1 nogil:
@@ -164,16 +173,18 @@ cdef class Splitter:
             split.threshold = self.lanes.thresholds[lane]
             split.n_left = move_rows(self, stretch, 0, self.lanes.keys + lane, split.threshold)
             return 0
-        gather(self.ranks.at + split.feature, &self.row_set, False, &self.gathered)
+        if self.kept.count:
+            self.gathered, self.kept = self.kept, self.gathered
+        else:
+            gather(self.ranks.at + split.feature, &self.row_set, False, &self.gathered)
         if self.ranks.at[split.feature].is_categorical:
             self.divide_levels(split)
             split.n_left = self.partition(stretch, 0)
         else:
-            self.divide_numbers(split)
-            split.n_left = self.partition(stretch, self.node.best.rank)
+            self.divide_numbers(stretch, split)
         return 0
 
-    cdef void divide_numbers(self, Split* split) noexcept nogil:
+    cdef void divide_numbers(self, Stretch stretch, Split* split) noexcept nogil:
         """Put the threshold midway between the two sides' nearest values."""
         cdef const Feature* feature = self.ranks.at + split.feature
         cdef int32_t* ranks = self.gathered.ranks
@@ -186,11 +197,15 @@ cdef class Splitter:
                 for i in range(count):
                     ranks[i] = -1 if ranks[i] == missing else ranks[i]
         if self.is_random:
+            split.n_left = self.partition(stretch, cut)
             return
         for i in range(count):
             is_right = -<int32_t>(ranks[i] > cut)
             below = max(below, ranks[i] | is_right)
             above = min(above, <uint32_t>(ranks[i] | ~is_right))
+        prefetch(feature.values + below)
+        prefetch(feature.values + above)
+        split.n_left = self.partition(stretch, cut)
         split.threshold = INFINITY
         if <int32_t>above != missing:
             split.threshold = feature.values[below] / 2 + feature.values[above] / 2

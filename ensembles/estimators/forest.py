@@ -1,6 +1,7 @@
 """The fit and the members that random forests and extra trees share."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
@@ -33,7 +34,7 @@ from ensembles.model.averaged import AveragedModel
 from ensembles.model.trees import Trees
 
 MAX_SEED = 2**31 - 1
-MAX_DRAWS = 2**40
+MAX_DRAWS = 2**31 - 1
 
 _RULES = {
     **cart_fit.TREE_RULES,
@@ -49,7 +50,7 @@ _RULES = {
 OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 
 
-class Forest(Averaged):
+class Forest(Averaged, ABC):
     _rules: ClassVar[dict[str, rule.Rule]]
     _tree_type: ClassVar[type[DecisionTree]]
     _splitter: ClassVar[str]
@@ -93,13 +94,7 @@ class Forest(Averaged):
         else:
             schema, table = Schema.fit(X, self.categorical_features, accept_sparse=True)
         targets = Targets.of(y, table.n_rows, self.criterion, self._classes() if earlier else None)
-        if len(targets.widths) == 1 and len(getattr(y, "shape", ())) == 2:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected. Please change the "
-                "shape of y to (n_samples,), for example using ravel().",
-                DataConversionWarning,
-                stacklevel=2,
-            )
+        self._check_outputs(y, targets)
         sampling = self._sampling(targets, row_weights(sample_weight, table.n_rows))
         if earlier:
             self._check_warm_start(targets, sampling)
@@ -189,6 +184,21 @@ class Forest(Averaged):
         if not self.bootstrap and self.oob_score:
             raise ValueError("Out of bag estimation only available if bootstrap=True")
 
+    def _check_outputs(self, y: Any, targets: Targets) -> None:
+        widths = targets.widths
+        if len(widths) == 1 and len(getattr(y, "shape", ())) == 2:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected. Please change the "
+                "shape of y to (n_samples,), for example using ravel().",
+                DataConversionWarning,
+                stacklevel=3,
+            )
+        if self.oob_score and targets.classes and len(widths) > 1 and set(widths) != {2}:
+            raise ValueError(
+                "The type of target cannot be used to compute OOB estimates: with several "
+                "outputs, each must have two classes. Set oob_score=False."
+            )
+
     def _check_warm_start(self, targets: Targets, sampling: Sampling) -> None:
         if len(targets.widths) != self.n_outputs_:
             raise ValueError(
@@ -219,7 +229,9 @@ class Forest(Averaged):
         if not self.bootstrap:
             return sampling
         size = 1.0 if self.max_samples is None else self.max_samples
-        n_draws = size if isinstance(size, Integral) else min(size * sampling.n_kept, MAX_DRAWS)
+        n_draws = size if isinstance(size, Integral) else size * sampling.n_kept
+        if n_draws > MAX_DRAWS:
+            raise ValueError(f"max_samples={size} asks for more than {MAX_DRAWS} draws. Lower it.")
         return replace(sampling, n_draws=max(1, int(n_draws)))
 
     def _grow(
@@ -244,9 +256,9 @@ class Forest(Averaged):
         means = copy(self._model).predict(table, self.n_jobs, in_bag)
         self.oob_score_ = out_of_bag_score(means, kept, self._adopt_out_of_bag(means, targets))
 
+    @abstractmethod
     def _adopt_out_of_bag(self, means: np.ndarray, targets: Targets) -> Any:
         """Keep the out-of-bag predictions, and return the function that scores some rows."""
-        raise NotImplementedError
 
 
 def check_growth(n_estimators: int, n_fitted: int) -> None:
@@ -283,13 +295,8 @@ class ForestClassifier(AveragedClassifier, Forest):
         truth, widths = targets.values, targets.widths
         if len(widths) == 1:
             shares, truth = means, truth[:, 0]
-        elif set(widths) == {2}:
-            shares = means.reshape(len(means), -1, 2).transpose(0, 2, 1)
         else:
-            raise ValueError(
-                "The type of target cannot be used to compute OOB estimates: with several "
-                "outputs, each must have two classes. Set oob_score=False."
-            )
+            shares = means.reshape(len(means), -1, 2).transpose(0, 2, 1)
         self.oob_decision_function_ = shares
         score = self.oob_score if callable(self.oob_score) else accuracy_score
         # As in scikit-learn, the metric sees positions in `classes_`.
