@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import ensembles.threads
-from ensembles import DecisionTreeClassifier, RandomForestClassifier
+from ensembles import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from ensembles.threads import resolve_n_jobs, thread_team
 from estimators.catalog import booster, each_estimator, numbers, output
 
@@ -150,6 +150,7 @@ def test_ctrl_c_in_predict(n_jobs):
     "model",
     [
         DecisionTreeClassifier(random_state=0),
+        DecisionTreeRegressor(criterion="absolute_error", max_depth=99, random_state=0),
         RandomForestClassifier(100, bootstrap=False, random_state=0, n_jobs=1),
         RandomForestClassifier(100, bootstrap=False, random_state=0, n_jobs=3),
     ],

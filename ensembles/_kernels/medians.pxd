@@ -19,6 +19,8 @@ cdef class Medians:
     cdef double* errors  # of both sides of the cut after each row
     cdef double* middles  # the left and the right median at each cut
     cdef double node_error
+    cdef bint (*is_stopped)(void* owner) noexcept nogil  # if so, a scan's result is not used
+    cdef void* owner
 
     cdef void prepare(self, Node* node, const int32_t* rows) noexcept nogil
     cdef void scan(self, Node* node, Order order, bint missing_left) noexcept nogil

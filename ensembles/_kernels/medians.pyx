@@ -11,6 +11,9 @@ from libc.string cimport memset
 from ensembles._kernels.criteria cimport is_allowed, offer
 from ensembles._kernels.ordering cimport bit_length, sort_items
 
+cdef enum:
+    POLL_ROWS = 1 << 16  # some milliseconds; one scan of millions of rows takes seconds
+
 
 @cython.final
 cdef class Medians:
@@ -76,6 +79,8 @@ cdef class Medians:
         cdef double median
         memset(tallies, 0, (n_rows + 1) * sizeof(Tally))
         for step in range(n_rows - 1):
+            if step % POLL_ROWS == POLL_ROWS - 1 and self.is_stopped(self.owner):
+                return
             cut = n_rows - 2 - step if backwards else step
             member = order.members[cut + backwards]
             place = self.places[output * n_rows + member]

@@ -51,6 +51,7 @@ cdef class Splitter:
     cdef int32_t* set_levels
     cdef int64_t n_set_levels, set_capacity
     cdef int64_t work
+    cdef object error  # that interrupted a scan, for the next poll to raise
 
     cdef Py_ssize_t start_tree(
         self, const double* targets, const double* weights, features

@@ -47,6 +47,7 @@ cdef class Splitter:
 
         if node.targets.criterion == ABSOLUTE_ERROR:
             self.medians = Medians(n_rows, n_outputs)
+            self.medians.is_stopped, self.medians.owner = is_stopped, <void*>self
         elif self.is_random:
             self.lanes = Lanes(ranks.table.floats, width)
         self.scanner = Scanner(n_rows, width, self.medians)
@@ -253,11 +254,25 @@ cdef class Splitter:
         self.work += work
         if self.work > POLL_WORK:
             self.work = 0
+            if self.error is not None:
+                with gil:
+                    error, self.error = self.error, None
+                    raise error
             self.team.check_signals()
             if shared_load(self.cancelled):
                 with gil:
                     raise InterruptedError("the fit was cancelled")
         return 0
+
+
+cdef bint is_stopped(void* owner) noexcept nogil:
+    with gil:
+        splitter = <Splitter>owner
+        try:
+            splitter.poll(POLL_WORK + 1)
+        except BaseException as error:
+            splitter.error, splitter.work = error, POLL_WORK
+        return splitter.error is not None
 
 
 cdef inline Py_ssize_t move_rows(
