@@ -255,14 +255,18 @@ cdef class Splitter:
         if self.work > POLL_WORK:
             self.work = 0
             if self.error is not None:
-                with gil:
-                    error, self.error = self.error, None
-                    raise error
+                raise_kept_error(self)
             self.team.check_signals()
             if shared_load(self.cancelled):
                 with gil:
                     raise InterruptedError("the fit was cancelled")
         return 0
+
+
+cdef int raise_kept_error(Splitter splitter) except -1 with gil:
+    """Apart from `poll`, which with a Python variable would take the GIL on every call."""
+    error, splitter.error = splitter.error, None
+    raise error
 
 
 cdef bint is_stopped(void* owner) noexcept nogil:
