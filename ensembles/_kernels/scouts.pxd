@@ -13,13 +13,14 @@ cdef class Scouts:
     cdef list members
     cdef void** by_worker
     cdef const int8_t* monotone
+    cdef const int32_t* features  # those with a byte a row come first
+    cdef Py_ssize_t n_narrow
+
     cdef const Node* node
     cdef const RowSet* row_set
-    cdef const int32_t* features
+    cdef Py_ssize_t n_bundled, n_bundles  # of the narrow features, in this node
     cdef int64_t visit
     cdef double* scores  # by feature
     cdef double least  # a feature that scores less cannot win
 
-    cdef int survey(
-        self, const Node* node, const RowSet* row_set, const int32_t* features, Py_ssize_t count
-    ) except -1 nogil
+    cdef int survey(self, Node* node, const RowSet* row_set) except -1 nogil

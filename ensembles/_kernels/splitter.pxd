@@ -32,7 +32,7 @@ cdef class Splitter:
     cdef Levels levels
     cdef Lanes lanes  # only for random cuts
     cdef Team team
-    cdef Scouts scouts  # only for an exact search of all features on several threads
+    cdef Scouts scouts  # only for an exact search of all features
     cdef int64_t* cancelled
     cdef bint is_random, is_exact
     cdef Py_ssize_t max_features, n_features

@@ -107,7 +107,7 @@ cdef class Splitter:
         elif self.lanes is not None:
             self.lanes.visit += 1
         elif self.scouts is not None:
-            self.scouts.survey(node, &self.row_set, self.features, self.n_features)
+            self.scouts.survey(node, &self.row_set)
 
         for drawn in range(self.n_features):
             if node.bar > node.perfect or (has_varied and drawn >= self.max_features):

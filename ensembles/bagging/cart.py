@@ -39,17 +39,21 @@ class CartGrower:
     def __init__(
         self, table: RankedTable, settings: CartSettings, cancelled: np.ndarray | None = None
     ) -> None:
-        self._table, self._settings = table, settings
+        self._table, self._settings, self._has_scouts = table, settings, False
         flag = np.zeros(1, np.int64) if cancelled is None else cancelled
         self._kernel = CartKernel(Ranks(table), settings, flag)
 
     def enlist(self, team: Team) -> None:
-        """Search large nodes on the team's threads, where the settings allow. No tree changes."""
+        """Scout large nodes with the team, where the settings allow. No tree changes.
+
+        From then on, `grow` takes no `features`.
+        """
         settings, n_features = self._settings, len(self._table.is_categorical)
         is_exhaustive = settings.is_exact and settings.max_features >= n_features
         is_special = settings.is_random or settings.criterion == Criterion.ABSOLUTE_ERROR
-        if team.size > 1 and is_exhaustive and not is_special:
+        if is_exhaustive and not is_special:
             self._kernel.enlist(team, settings)
+            self._has_scouts = True
 
     def grow(
         self,
@@ -82,6 +86,8 @@ class CartGrower:
         if weights is not None:
             weights = np.ascontiguousarray(weights, np.float64).reshape(n_rows)
         if features is not None:
+            if self._has_scouts:
+                raise ValueError("scouts search all features")
             features = np.ascontiguousarray(features, np.int32)
             if len(features) > n_features or features.min() < 0 or features.max() >= n_features:
                 raise ValueError(f"features must be some of the table's {n_features}")
