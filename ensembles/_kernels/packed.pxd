@@ -6,7 +6,7 @@ from ensembles._kernels.columns cimport Column
 
 cdef enum:
     MAX_WALKS = 256  # that advance together
-    SPARE_WALKS = 8
+    SPARE_WALKS = 16  # to fill up the last group of walks
 
 
 cdef struct Walks:

@@ -26,8 +26,8 @@ ctypedef fused Word:
 
 cdef enum:
     MAX_MASK_LEVELS = 32
-    ABREAST = 4  # walks whose state stays in registers
-    STEPS = 4  # between looks at who has arrived; more waste steps at leaves, fewer time on looks
+    ABREAST = 8  # walks that hide one another's cache misses; 4 and 16 are slower
+    STEPS = 6  # between looks at who has arrived; more waste steps at leaves, fewer time on looks
 
 
 cdef struct Walker:
