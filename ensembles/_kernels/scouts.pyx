@@ -1,13 +1,14 @@
 """Speed up the exact search of all features in a large node, without changing its result.
 
 Scouts score the features side by side on a team of threads, each in its own memory, and add up
-few-valued features a bundle at a time. They only rule features out: the splitter then searches
-those that come close to the best, usually one, in its own order. So ties fall as they do without.
+few-valued features without sorting: dense ones a bundle at a time, sparse ones by their entries.
+They only rule features out: the splitter then searches those that come close to the best, usually
+one, in its own order. So ties fall as they do without scouts.
 """
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t
+from libc.stdint cimport UINT8_MAX, uint8_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -27,6 +28,12 @@ cdef double CLOSE_NOISES = 1e6
 cdef int64_t CYCLES_PER_ROW = 4  # and feature
 cdef int64_t MIN_SHARED_WORK = 100_000  # in CPU cycles; less is not worth moving between cores
 cdef Py_ssize_t MIN_BUNDLED_ROWS = 256  # fewer take less time than a feature's cells may
+cdef Py_ssize_t MAX_ENTRIES_PER_ROW = 8  # of the node; past this, looking its rows up is quicker
+
+cdef enum:
+    NARROW  # a byte a row
+    LISTED
+    OTHER
 
 cdef enum:
     BUNDLE = 8  # enough sums under way that a run of equal values does not wait for each in turn
@@ -65,23 +72,53 @@ cdef class Scout:
         if item < scouts.n_bundles:
             self.score_bundle(scouts, item * BUNDLE)
         else:
-            self.score_feature(scouts, scouts.features[scouts.n_bundled + item - scouts.n_bundles])
+            item += scouts.first_single - scouts.n_bundles
+            self.score_feature(scouts, scouts.features[item])
 
     cdef void score_feature(self, Scouts scouts, Py_ssize_t number) noexcept nogil:
         cdef const Feature* feature = scouts.ranks.at + number
         cdef Gathered* gathered = &self.gathered
         self.begin(scouts, number)
-        gather(feature, &self.row_set, True, gathered)
-        if gathered.high - gathered.low >= (gathered.n_missing == 0):
-            if feature.is_categorical:
+        if (
+            scouts.has_rows and feature.zero >= 0 and feature.missing <= UINT8_MAX
+            and feature.n_entries <= MAX_ENTRIES_PER_ROW * self.node.n_rows
+        ):
+            self.add_entries(feature, scouts.by_row)
+            self.scan_values(feature.missing)
+        else:
+            gather(feature, &self.row_set, True, gathered)
+            if gathered.high - gathered.low < (gathered.n_missing == 0):
+                pass
+            elif feature.is_categorical:
                 self.levels.search(&self.node, gathered, 0, False, True)
             else:
                 self.cells.search(&self.node, gathered, True)
         self.report(scouts)
 
+    cdef inline void add_entries(self, const Feature* feature, const Pair* by_row) noexcept nogil:
+        """The zeros' cell gets what the entries leave of the node's total."""
+        cdef Pair* sums = <Pair*>self.cells.sums
+        cdef Pair pair, zeros = Pair(self.node.total[0], self.node.total[1])
+        cdef Py_ssize_t entry
+        memset(sums, 0, (feature.missing + 1) * sizeof(Pair))
+        for entry in range(feature.n_entries):
+            pair = by_row[feature.entry_rows[entry]]
+            sums[feature.entry_ranks[entry]].weight += pair.weight
+            sums[feature.entry_ranks[entry]].value += pair.value
+            zeros = Pair(zeros.weight - pair.weight, zeros.value - pair.value)
+        sums[feature.zero] = zeros
+
+    cdef inline void scan_values(self, Py_ssize_t n_values) noexcept nogil:
+        """The cells hold each value's sums, and then those of the missing values."""
+        cdef bint has_missing = self.cells.sums[2 * n_values] > 0
+        self.cells.n_cells, self.cells.shift = n_values, 0
+        self.cells.scan(&self.node, has_missing, False)
+        if has_missing:
+            self.cells.scan(&self.node, has_missing, True)
+
     cdef void score_bundle(self, Scouts scouts, Py_ssize_t first) noexcept nogil:
         """Each value has a cell of its own. A short bundle repeats its last feature."""
-        cdef Py_ssize_t k, n_values, count = min(<Py_ssize_t>BUNDLE, scouts.n_bundled - first)
+        cdef Py_ssize_t k, n_values, count = min(<Py_ssize_t>BUNDLE, scouts.n_narrow - first)
         cdef const uint8_t* columns[BUNDLE]
         cdef const Feature* feature
         cdef Pair* sums
@@ -94,10 +131,7 @@ cdef class Scout:
             self.begin(scouts, scouts.features[first + k])
             sums, n_values = self.sums + k * BYTE_CELLS, scouts.ranks.at[self.node.feature].missing
             memcpy(self.cells.sums, sums, (n_values + 1) * sizeof(Pair))
-            self.cells.n_cells, self.cells.shift = n_values, 0
-            self.cells.scan(&self.node, sums[n_values].weight > 0, False)
-            if sums[n_values].weight > 0:
-                self.cells.scan(&self.node, 1, True)
+            self.scan_values(n_values)
             self.report(scouts)
 
     cdef inline void begin(self, Scouts scouts, Py_ssize_t number) noexcept nogil:
@@ -115,13 +149,19 @@ cdef class Scouts:
     def __cinit__(self, Team team, Ranks ranks, settings):
         cdef Py_ssize_t number, worker
         cdef const Feature* feature
-        is_wide = np.empty(ranks.n_features, bool)
+        kinds = np.full(ranks.n_features, OTHER)
+        cdef int64_t[::1] kind_of = kinds
         for number in range(ranks.n_features):
             feature = ranks.at + number
-            is_wide[number] = feature.rank_size != 1 or feature.is_categorical or feature.zero >= 0
+            if feature.zero >= 0:
+                kind_of[number] = LISTED
+            elif feature.rank_size == 1 and not feature.is_categorical:
+                kind_of[number] = NARROW
         self.arena, self.team, self.ranks = Arena(), team, ranks
-        self.features = <const int32_t*>self.arena.hold(is_wide.argsort(kind="stable"), np.int32)
-        self.n_narrow = ranks.n_features - is_wide.sum()
+        self.features = <const int32_t*>self.arena.hold(kinds.argsort(kind="stable"), np.int32)
+        self.n_narrow = self.first_listed = np.count_nonzero(kinds == NARROW)
+        self.n_listed = np.count_nonzero(kinds == LISTED)
+        self.by_row = <Pair*>self.arena.zeros(ranks.n_rows, sizeof(Pair))
         if self.n_narrow % BUNDLE < (MIN_BUNDLE if self.n_narrow < BUNDLE else MIN_BUNDLE - 1):
             self.n_narrow -= self.n_narrow % BUNDLE
         self.monotone = <const int8_t*>self.arena.hold(settings.monotone, np.int8)
@@ -133,28 +173,40 @@ cdef class Scouts:
 
     cdef int survey(self, Node* node, const RowSet* row_set) except -1 nogil:
         """Set `scores` and `least` for a prepared node, and raise its bar to the latter."""
-        cdef Py_ssize_t i, n_single, n_features = self.ranks.n_features
+        cdef Py_ssize_t i, n_single, n_bundled = 0, n_features = self.ranks.n_features
+        cdef bint needs_only_pairs = node.form == PAIR and node.min_rows == 1
         cdef double best = -INFINITY
-        self.least, self.n_bundled = -INFINITY, 0
-        if node.form == PAIR and node.min_rows == 1 and node.n_rows >= MIN_BUNDLED_ROWS:
-            self.n_bundled = self.n_narrow
-        self.n_bundles, n_single = divide_up(self.n_bundled, BUNDLE), n_features - self.n_bundled
+        if needs_only_pairs and node.n_rows >= MIN_BUNDLED_ROWS:
+            n_bundled = self.n_narrow
+        self.least, self.n_bundles = -INFINITY, divide_up(n_bundled, BUNDLE)
+        self.has_rows = needs_only_pairs and self.n_listed >= MIN_BUNDLE
+        self.first_single, n_single = n_bundled, n_features - n_bundled
         if self.team.size == 1 or CYCLES_PER_ROW * node.n_rows * n_single < MIN_SHARED_WORK:
-            n_single = 0  # the splitter searches these as quickly itself
+            # The splitter searches the others as quickly itself.
+            self.first_single, n_single = self.first_listed, self.n_listed * self.has_rows
         if self.n_bundles + n_single == 0:
             return 0
 
         self.node, self.row_set = node, row_set
         self.visit += 1
+        for i in range(n_features):
+            self.scores[i] = INFINITY
         cdef int64_t work = CYCLES_PER_ROW * node.n_rows * (2 * self.n_bundles + n_single)
         work = work if work >= MIN_SHARED_WORK else 0  # which keeps it on this thread
-        self.team.run(scout_job, <void*>self, self.n_bundles + n_single, work)
-        for i in range(self.n_bundled + n_single):
-            best = max(best, self.scores[self.features[i]])
-        for i in range(self.n_bundled + n_single, n_features):
-            self.scores[self.features[i]] = INFINITY
+        self.spread_pairs(False)
+        try:
+            self.team.run(scout_job, <void*>self, self.n_bundles + n_single, work)
+        finally:
+            self.spread_pairs(True)
+        for i in range(n_features):
+            best = max(best, self.scores[i] if self.scores[i] < INFINITY else -INFINITY)
         node.bar = self.least = close_to(best, node)
         return 0
+
+    cdef void spread_pairs(self, bint clears) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.node.n_rows if self.has_rows else 0):
+            self.by_row[self.row_set.rows[i]] = Pair(0, 0) if clears else self.node.pairs[i]
 
 
 cdef void add_bundle(

@@ -4,6 +4,11 @@ To put another estimator through the checks, the pitfalls and the tests of every
 `ESTIMATORS`, with settings that let it fit an obvious step closely and quickly.
 """
 
+import json
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +74,14 @@ each_booster = each(HISTOGRAM_BOOSTERS)
 each_task = pytest.mark.parametrize("task", TASKS)
 # Boosters search splits on exact gradients, on rounded ones, and with early stopping by default.
 each_size = pytest.mark.parametrize("n_rows", [600, 6_000, 12_000])
+
+
+def printed_by_portable_build(script):
+    """The JSON that a script prints when it runs on the baseline kernels."""
+    environment = {"ENSEMBLES_KERNELS": "baseline", "PYTHONPATH": os.pathsep.join(sys.path)}
+    return json.loads(
+        subprocess.check_output([sys.executable, script], env=os.environ | environment)
+    )
 
 
 def variant(model, **settings):

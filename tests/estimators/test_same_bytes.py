@@ -2,16 +2,20 @@
 
 import hashlib
 import json
-import os
-import subprocess
-import sys
 from functools import cache
 
 import numpy as np
 import pytest
 
 from ensembles._kernels import BUILD
-from estimators.catalog import TASKS, booster, mixed_table, output, target
+from estimators.catalog import (
+    TASKS,
+    booster,
+    mixed_table,
+    output,
+    printed_by_portable_build,
+    target,
+)
 
 N_ROWS = 20_000  # several blocks of rows, with rounded gradients
 
@@ -67,9 +71,10 @@ def test_any_number_of_threads(name, n_jobs):
 
 @pytest.mark.skipif(BUILD == "baseline", reason="only the portable build is in use")
 def test_the_portable_build():
-    environment = {"ENSEMBLES_KERNELS": "baseline", "PYTHONPATH": os.pathsep.join(sys.path)}
-    printed = subprocess.check_output([sys.executable, __file__], env=os.environ | environment)
-    assert json.loads(printed) == ["baseline", {name: reference(name) for name in CASES}]
+    assert printed_by_portable_build(__file__) == [
+        "baseline",
+        {name: reference(name) for name in CASES},
+    ]
 
 
 if __name__ == "__main__":

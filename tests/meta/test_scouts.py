@@ -15,11 +15,13 @@ from ensembles.threads import thread_team
 
 
 def table(rng, n_rows):
-    """Features of every width, with gaps, copies, and one that is nearly all zero."""
+    """Features of every width, with gaps, copies, and some that are nearly all zero."""
     sizes = rng.choice([1, 2, 3, 10, 255, 256, 257, 5_000], rng.integers(3, 30))
     X = rng.integers(sizes, size=(n_rows, len(sizes))).astype(float)
     X[(rng.random(X.shape) < 0.2) & (rng.random(len(sizes)) < 0.3)] = np.nan
-    return np.column_stack([X, X[:, :2], X[:, 2] * (rng.random(n_rows) < 0.02)])
+    is_entry = rng.random((n_rows, rng.integers(9))) < 0.05
+    entries = X[:, rng.integers(len(sizes), size=is_entry.shape[1])] - 1
+    return np.column_stack([X, X[:, :2], np.where(is_entry, entries, 0)])
 
 
 @pytest.mark.usefixtures("eight_cores")
@@ -29,6 +31,7 @@ def test_the_same_tree(seed):
     X = table(rng, n_rows := rng.choice([300, 4_000]))
     schema, columns = Schema.fit(X, [1] if seed % 5 == 0 else None)
     y = np.isnan(X[:, 1]) + np.nan_to_num(X[:, 0]) % 2 + rng.integers(3, size=n_rows)
+    y += np.isnan(X[:, -1]) + 2 * (X[:, -1] > 0) + 2 * (X[:, -2] < 0)
     weights = [None, rng.integers(3, size=n_rows), rng.random(n_rows) ** 40][seed % 3]
     tree = DecisionTreeRegressor(max_depth=4, min_samples_leaf=rng.choice([1, 1, 1, 30]))
     if seed % 7 == 0:

@@ -4,8 +4,6 @@ import hashlib
 import json
 import os
 import signal
-import subprocess
-import sys
 import threading
 from functools import cache
 
@@ -18,7 +16,15 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import ensembles
 from ensembles._kernels import BUILD
-from estimators.catalog import CLASSIC_BOOSTERS, OVER_TREES, each, mixed_table, output, target
+from estimators.catalog import (
+    CLASSIC_BOOSTERS,
+    OVER_TREES,
+    each,
+    mixed_table,
+    output,
+    printed_by_portable_build,
+    target,
+)
 
 N_ROWS = 16_000  # enough for the upper nodes to be searched on several threads
 TREE = ensembles.DecisionTreeClassifier(criterion="entropy", max_depth=4, min_samples_leaf=50)
@@ -64,9 +70,10 @@ def test_any_number_of_threads(name, n_jobs):
 
 @pytest.mark.skipif(BUILD == "baseline", reason="only the portable build is in use")
 def test_the_portable_build():
-    environment = {"ENSEMBLES_KERNELS": "baseline", "PYTHONPATH": os.pathsep.join(sys.path)}
-    printed = subprocess.check_output([sys.executable, __file__], env=os.environ | environment)
-    assert json.loads(printed) == ["baseline", {name: reference(name) for name in CASES}]
+    assert printed_by_portable_build(__file__) == [
+        "baseline",
+        {name: reference(name) for name in CASES},
+    ]
 
 
 def test_any_number_of_workers_for_other_estimators():
