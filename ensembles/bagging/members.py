@@ -17,6 +17,7 @@ from ensembles.model.trees import Trees
 # joblib looks for finished tasks every 10 ms, so a worker costs as much as this many team helpers.
 HELPERS_PER_WORKER = 5
 MAX_TASK_WORK = 1_000_000_000  # CPU cycles; keeps a progress bar moving, and few trees uncompacted
+MIN_ROWS_TO_COMPACT_EACH = 8192  # the next large tree then reuses the wide arrays' memory
 CYCLES_PER_VISIT = 6  # of one row by one feature at one depth
 
 
@@ -32,6 +33,7 @@ class Members:
 
     _cancelled: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     _running: list[None] = field(default_factory=list)
+    _idle: list[CartGrower] = field(default_factory=list)  # fresh memory costs page faults
 
     def grow(self, seeds: Sequence[int], n_jobs: int | None, bar: Any = None) -> Trees:
         """One tree for each seed, in compact types. The trees do not depend on `n_jobs`."""
@@ -60,6 +62,7 @@ class Members:
             while n_workers > 1 and self._running:
                 time.sleep(0.001)
             raise
+        self._idle.clear()
         return Trees.join(parts, self.table.is_categorical)
 
     @property
@@ -69,16 +72,26 @@ class Members:
         n_passes = min(settings.max_features, len(self.table.is_categorical)) + 3
         return CYCLES_PER_VISIT * n_rows * depth * n_passes
 
+    def _grower(self) -> CartGrower:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return CartGrower(self.table, self.settings, self._cancelled)
+
     def _grow_batch(self, seeds: Sequence[int]) -> Trees:
         self._running.append(None)
         try:
-            grower = CartGrower(self.table, self.settings, self._cancelled)
+            grower = self._grower()
+            is_large = self.table.n_rows >= MIN_ROWS_TO_COMPACT_EACH and not self.settings.max_depth
             trees = []
             for seed in seeds:
                 features = self.features_for(seed) if self.features_for else None
                 weights = self.weights_for(seed)
-                trees.append(grower.grow(self.targets, weights, seed=seed, features=features))
-            return Trees.join(trees, self.table.is_categorical).compact()
+                tree = grower.grow(self.targets, weights, seed=seed, features=features)
+                trees.append(tree.compact() if is_large else tree)
+            self._idle.append(grower)
+            joined = Trees.join(trees, self.table.is_categorical)
+            return joined if is_large else joined.compact()
         finally:
             self._running.pop()
 
