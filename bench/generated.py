@@ -8,6 +8,7 @@ import numpy as np
 from bench.case import Case, Rows, Task
 
 TEST_ROWS = 100_000
+CLASSES = 4
 
 
 def _signal(effects: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -42,7 +43,7 @@ def _make_realistic(X: np.ndarray, effects: np.ndarray, random: np.random.Genera
 
 
 def generate(task: Task, n_rows: int, n_features: int, *, mixed: bool = False) -> Case:
-    """Make a binary or regression case with `n_rows` training rows, the same on every call."""
+    """Make a case with `n_rows` training rows, the same on every call."""
     random = np.random.default_rng(0)
     effects = random.standard_normal((n_features, n_rows + TEST_ROWS), dtype=np.float32).T
     X = effects.copy(order="C")
@@ -50,6 +51,10 @@ def generate(task: Task, n_rows: int, n_features: int, *, mixed: bool = False) -
     signal = _signal(effects, random)
     if task == "binary":
         y = (1.5 * signal + random.logistic(size=len(X)) > 0).astype(np.int64)
+    elif task == "multiclass":
+        others = [_signal(effects, random) for _ in range(CLASSES - 1)]
+        utilities = 1.5 * np.column_stack([signal, *others]) + random.gumbel(size=(len(X), CLASSES))
+        y = utilities.argmax(axis=1)
     else:
         y = signal + random.standard_normal(len(X))
     rows = Rows(X, y)
@@ -59,6 +64,7 @@ def generate(task: Task, n_rows: int, n_features: int, *, mixed: bool = False) -
 CASES: dict[str, Callable[[], Case]] = {
     "binary_250k_10": partial(generate, "binary", 250_000, 10),
     "regression_250k_50": partial(generate, "regression", 250_000, 50),
+    "multiclass_250k_15": partial(generate, "multiclass", 250_000, 15, mixed=True),
     "mixed_500k_20": partial(generate, "binary", 500_000, 20, mixed=True),
     "binary_1m_28": partial(generate, "binary", 1_000_000, 28),
 }
