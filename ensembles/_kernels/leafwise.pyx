@@ -23,7 +23,8 @@ from ensembles._kernels.team cimport Team
 
 SPLIT_DTYPE = np.dtype(
     [(name, np.intc) for name in ("leaf", "feature", "bin", "left", "right", "missing_left")]
-    + [("route_start", np.int64), ("gain", np.float64), ("share", np.float64)]
+    + [("route_start", np.int64)]
+    + [(name, np.float64) for name in ("gain", "share", "mean_hessian")]
 )
 
 
@@ -156,6 +157,7 @@ cdef class LeafwiseGrower:
         split[0] = TreeSplit(
             index, leaf.split.feature, <int>leaf.split.cut, ~index, ~(number + 1),
             leaf.split.rest_left, -1, leaf.split.gain, <double>leaf.n_rows / self.n_rows,
+            (leaf.split.left.hessian + leaf.split.right.hessian) / leaf.n_rows,
         )
         if leaf.goes_left != NULL:
             split.bin, split.route_start = 0, self.route_bytes

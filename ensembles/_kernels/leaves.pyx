@@ -126,15 +126,15 @@ cdef inline void sum_pairs(
         rounded[2 * i + 1] = round_with(pairs[2 * i + 1], rounder.hessian)
     for i in range(count // N_COPIES):
         for k in range(N_COPIES):
-            add_pair(
+            add_sums(
                 rounded + 2 * (N_COPIES * i + k),
                 totals + 4 * (N_COPIES * <size_t>labels[N_COPIES * i + k] + k),
             )
     for i in range(count - count % N_COPIES, count):
-        add_pair(rounded + 2 * i, totals + 4 * N_COPIES * <size_t>labels[i])
+        add_sums(rounded + 2 * i, totals + 4 * N_COPIES * <size_t>labels[i])
 
 
-cdef inline void add_pair(const double* pair, double* sums) noexcept nogil:
+cdef inline void add_sums(const double* pair, double* sums) noexcept nogil:
     sums[0], sums[1] = sums[0] + pair[0], sums[1] + pair[1]
 
 

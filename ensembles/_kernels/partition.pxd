@@ -31,6 +31,7 @@ cdef struct TreeSplit:
     int64_t route_start  # of a categorical split's `goes_left` among the tree's routes; else -1
     double gain
     double share  # of the training rows
+    double mean_hessian
 
 
 @cython.final

@@ -1,11 +1,16 @@
-"""Read a few rows straight from a float matrix, where the input layer would take most of the time.
+"""Read a numeric matrix and match its categories, which would cost more than predicting.
 
-Anything that is not exactly such a matrix is declined, and goes the general way.
+`accepts` and `read` serve a few rows of floats; anything else goes the general way.
 """
 
 import numpy as np
 
+from ensembles._kernels.columns cimport Columns, read_run
+
 cnp.import_array()
+
+cdef enum:
+    RUN = 128  # rows that stay in L1 while each of their features is read
 
 cdef int MAX_ROWS = 24  # one by one, these cost about as much as a block of a batch
 FEW_ROWS = MAX_ROWS
@@ -24,6 +29,28 @@ cdef class PlainMatrix:
                     [*values, np.nan], np.float64
                 )
                 self.levels[feature].count = len(values)
+
+    def encode(self, matrix):
+        """The columns of a (features, rows) matrix of any size, with levels replaced by codes."""
+        cdef Columns table = Columns(matrix)
+        cdef const int[::1] features = np.array(
+            [i for i in range(self.width) if self.levels[i].values != NULL], np.intc
+        )
+        cdef int[:, ::1] codes = np.empty((features.shape[0], table.n_rows), np.intc)
+        cdef double[RUN] values
+        cdef Py_ssize_t index, i, count, start = 0
+        with nogil:
+            while start < table.n_rows:
+                count = min(<Py_ssize_t>RUN, table.n_rows - start)
+                for index in range(features.shape[0]):
+                    read_run(&table.at[features[index]], start, count, values)
+                    for i in range(count):
+                        codes[index, start + i] = code_of(self.levels[features[index]], values[i])
+                start += count
+        columns = list(matrix)
+        for index in range(features.shape[0]):
+            columns[features[index]] = codes.base[index]
+        return columns
 
     cdef bint accepts(self, X) noexcept:
         return (
@@ -50,8 +77,10 @@ cdef class PlainMatrix:
                 out[i] = code_of(self.levels[features[i]], out[i])
 
 
-cdef inline Py_ssize_t code_of(Levels levels, double value) noexcept:
+cdef inline Py_ssize_t code_of(Levels levels, double value) noexcept nogil:
     cdef Py_ssize_t code = 0, size = levels.count
+    if 0 <= value < levels.count and levels.values[<int>value] == value:
+        return <int>value  # the usual case: the levels are 0, 1, 2...
     while size > 1:
         code += size // 2 * (levels.values[code + size // 2] <= value)
         size -= size // 2

@@ -53,8 +53,8 @@ cdef inline uint64_t packed_of(uint64_t word) noexcept nogil:
 
 
 cdef inline Pair unpack(uint64_t packed, Pair step, double* count) noexcept nogil:
-    cdef int n_rows = packed & (1 << HESSIAN_SHIFT) - 1
-    cdef int hessian = packed >> HESSIAN_SHIFT & (1 << GRADIENT_SHIFT - HESSIAN_SHIFT) - 1
+    cdef int n_rows = packed & ((1 << HESSIAN_SHIFT) - 1)
+    cdef int hessian = (packed >> HESSIAN_SHIFT) & ((1 << (GRADIENT_SHIFT - HESSIAN_SHIFT)) - 1)
     cdef int gradient = packed >> GRADIENT_SHIFT
     count[0] = n_rows
     return Pair(

@@ -69,12 +69,12 @@ cdef class Rounded:
         cdef uint32_t* words = self.words + start
         cdef bint has_outliers = True
         cdef Py_ssize_t i
+        if self.from_zero:
+            memset(words, 0, count * sizeof(uint32_t))
         if self.coarse_step.gradient > 0:
             has_outliers = round_run(
                 pairs, count, self.coarse_step, self.first_row + start, rounded
             )
-            if self.from_zero:
-                memset(words, 0, count * sizeof(uint32_t))
             replace_words(
                 rounded, count, self.from_zero, words, self.changes + start, self.marks + start
             )
@@ -103,10 +103,10 @@ cdef inline bint round_run(
         fits = (abs(gradient) <= limit) & (hessian <= limit)
         gradient, hessian = (gradient if fits else zero), (hessian if fits else zero)
         # Add a random fraction of a step, then drop the fraction.
-        noise = scramble(first_row + i) >> 32 - 2 * FRACTION_BITS
-        word = ZERO_WORD + (<int>gradient + (noise >> FRACTION_BITS) >> FRACTION_BITS)
+        noise = scramble(first_row + i) >> (32 - 2 * FRACTION_BITS)
+        word = ZERO_WORD + ((<int>gradient + (noise >> FRACTION_BITS)) >> FRACTION_BITS)
         noise &= (1 << FRACTION_BITS) - 1
-        word += <int>hessian + noise >> FRACTION_BITS << HESSIAN_SHIFT
+        word += <uint32_t>((<int>hessian + noise) >> FRACTION_BITS) << HESSIAN_SHIFT
         words[i] = word if fits else OUTLIER
         all_fit &= fits
     return not all_fit

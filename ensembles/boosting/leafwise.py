@@ -32,6 +32,12 @@ LEVEL_SMOOTHING = 10.0
 # With hundreds of levels that would beat real splits, so such features' gains are charged for it.
 LEVEL_COST = 2 / math.pi
 NOISE_ROWS = 4096  # from which that variance is estimated
+# In units of the rounding noise. The best of a node's cuts gains about 10 from that noise alone,
+# and about 10,000 from the noise in ordinary data.
+SURE_GAIN = 100
+SURE_HESSIAN = 1000  # steps; a sum of rows of under a step each is then good to 3%
+DOUBTFUL_SHARE = 0.5
+MAX_ROOT_BYTES = 1 << 25  # past this, all classes share one cached root; the model is the same
 
 
 class HistogramGrower:
@@ -54,11 +60,15 @@ class HistogramGrower:
         self._growth = growth = _growth(settings, self._binning, train, units)
 
         self._noise_sample = rows.sample(NOISE_ROWS) if growth.has_many_levels.any() else None
+        # With classes and no weights, the rows that rounding hides are those already fitted.
+        self._may_regrow = not loss.is_for_classes or rows.weights is not None
 
         bins = self._binning.apply(team, rows)
         layout = Layout(growth.n_bins, bins.has_missing)
         partition = Partition(team, bins, growth.max_leaves)
-        self._rounded = Rounded(team, len(rows), loss.n_scores)
+        root_bytes = 24 * int(growth.n_bins.sum()) * loss.n_scores
+        self._n_caches = loss.n_scores if root_bytes <= MAX_ROOT_BYTES else 1
+        self._rounded = Rounded(team, len(rows), self._n_caches)
         self._leaves = Leaves(partition, rows.weights, rows.weight_step)
         shard = Shard(team, Panels(team, bins, layout), partition, self._rounded)
         groups, max_interacting = settings.interactions.groups, settings.interactions.max_features
@@ -76,8 +86,14 @@ class HistogramGrower:
 
     def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
         """Fit tree `number` of the model to `gradients`, and add it to score `output`."""
-        round_gradients([self._rounded], [gradients], output, self._train.loss.kind)
-        splits, routes = self._kernel.grow(self._settings.seed, number, self._level_cost(gradients))
+        level_cost, cache = self._level_cost(gradients), output % self._n_caches
+        for is_exact in (False, True):
+            steps, _ = round_gradients(
+                [self._rounded], [gradients], cache, self._train.loss.kind, is_exact
+            )
+            splits, routes = self._kernel.grow(self._settings.seed, number, level_cost)
+            if not (self._may_regrow and _is_swayed_by_rounding(splits, steps, len(gradients))):
+                break
         sums = self._leaves.sums(self._rounded)
         l2, unit = self._growth.l2, self._units.gradient / self._units.hessian
         if self._quantiles is not None:
@@ -91,28 +107,40 @@ class HistogramGrower:
         if self._validation is not None:
             self._held_partition.follow(splits, routes)
             self._held_leaves.add_values(values, self._validation.values[output])
-        weights = sums[:, 3] * self._train.rows.typical_weight
+        typical_weight = self._train.rows.typical_weight
+        with np.errstate(over="ignore"):
+            splits["gain"] *= unit * self._units.gradient * typical_weight
+            weights = sums[:, 3] * typical_weight
         self._grown.append(GrownTree(splits, routes, values, sums[:, 2], weights))
 
     def _level_cost(self, gradients: np.ndarray) -> float:
         if self._noise_sample is None:
             return 0.0
         gradient, hessian = gradients[self._noise_sample].T.astype(float)
-        return LEVEL_COST * exact_sum(gradient, gradient.copy()) / (exact_sum(hessian) or 1)
+        squares = gradient * gradient
+        # A few wild rows must not price the feature out of every node.
+        squares = np.minimum(squares, np.quantile(squares, 0.99, method="lower"))
+        return LEVEL_COST * exact_sum(squares) / (exact_sum(hessian) or 1)
 
     def trees(self) -> Trees:
         return self._binning.to_trees(self._grown)
 
 
 def round_gradients(
-    shards: list[Rounded], gradients: list[np.ndarray], output: int, kind: LossKind
+    shards: list[Rounded],
+    gradients: list[np.ndarray],
+    output: int,
+    kind: LossKind,
+    is_exact: bool = False,
 ) -> tuple[list[float], list[float]]:
     """Agree on one tree's coarse and fine steps, from figures that add up over a table's shards."""
     n_rows = sum(len(part) for part in gradients)
     samples = [
         shard.take(part, output, n_rows) for shard, part in zip(shards, gradients, strict=True)
     ]
-    coarse = coarse_steps(np.add.reduce(samples), kind == LossKind.SQUARED)
+    coarse = [0.0, 0.0]
+    if not is_exact:
+        coarse = coarse_steps(np.add.reduce(samples), kind == LossKind.SQUARED)
     while True:
         outliers = np.add.reduce([shard.round_coarsely(coarse) for shard in shards])
         fine = fine_steps(coarse, outliers, n_rows)
@@ -124,6 +152,20 @@ def round_gradients(
     for shard in shards:
         shard.set_fine_steps(fine)
     return coarse, fine
+
+
+def _is_swayed_by_rounding(splits: np.ndarray, steps: list[float], n_rows: int) -> bool:
+    """Whether the coarse grid, and not the data, may have chosen most of the splits.
+
+    That happens where a few splits explain nearly all of the gradients, or where rows of very
+    different weights have their own parts of the tree.
+    """
+    (gradient_step, hessian_step), hessian = steps, splits["mean_hessian"]
+    noise = gradient_step * gradient_step / 6  # the variance that rounding adds to a gradient
+    gains_little = splits["gain"] * hessian < SURE_GAIN * noise
+    total_hessian = hessian * splits["share"] * n_rows
+    is_light = (hessian < hessian_step) & (total_hessian < SURE_HESSIAN * hessian_step)
+    return bool(np.count_nonzero(gains_little | is_light) > DOUBTFUL_SHARE * len(splits))
 
 
 def _growth(settings: TreeSettings, binning: Binning, train: Scores, units: Units) -> Growth:

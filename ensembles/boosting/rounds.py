@@ -10,7 +10,7 @@ from ensembles._kernels.team import Team
 from ensembles.boosting.losses import Loss, Units
 from ensembles.boosting.rows import Rows
 from ensembles.boosting.scores import Scores
-from ensembles.boosting.stopping import Stopping
+from ensembles.boosting.stopping import ModelSoFar, Stopping
 from ensembles.data import Schema
 from ensembles.model.additive import AdditiveModel
 from ensembles.model.trees import Trees
@@ -65,7 +65,7 @@ class Booster(Generic[GrowerType]):
         else:
             self._gradients = np.empty((loss.n_scores, len(problem.train), 2), np.float32)
         if stopping and not stopping.train_scores:
-            stopping.record(self._train, self._validation, self.model)
+            self._record(stopping)
 
     def add_round(self) -> bool:
         """Add a tree for each score, and say whether early stopping ends the fit here."""
@@ -73,8 +73,10 @@ class Booster(Generic[GrowerType]):
         for output, gradients in enumerate(self._gradients):
             self._grower.add_tree(self.n_rounds * len(self._gradients) + output, output, gradients)
         self.n_rounds += 1
-        stopping = self._stopping
-        return stopping is not None and stopping.record(self._train, self._validation, self.model)
+        return self._stopping is not None and self._record(self._stopping)
+
+    def _record(self, stopping: Stopping) -> bool:
+        return stopping.record(self._train, self._validation, ModelSoFar(self.model, self.n_rounds))
 
     @property
     def grower(self) -> GrowerType:

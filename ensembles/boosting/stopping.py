@@ -2,17 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 from ensembles.boosting.scores import Scores
 from ensembles.model.additive import AdditiveModel
 
 DEFAULT_TOLERANCE = 1e-7
 
-# Rates some rows, higher being better. It may ask for the model so far, which takes time to build.
-Judge = Callable[[Scores, Callable[[], AdditiveModel]], float]
+
+class ModelSoFar:
+    """Stands in for the model of a fit in progress, which is built only if somebody uses it."""
+
+    def __init__(self, build: Callable[[], AdditiveModel], n_rounds: int) -> None:
+        self._build, self.n_rounds = cache(build), n_rounds
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._build(), name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._build().__reduce__()
 
 
-def negative_loss(scores: Scores, model: Callable[[], AdditiveModel]) -> float:
+Judge = Callable[[Scores, ModelSoFar], float]  # rates some rows; higher is better
+
+
+def negative_loss(scores: Scores, model: ModelSoFar) -> float:
     return -scores.mean_loss()
 
 
@@ -27,9 +42,7 @@ class Stopping:
     train_scores: list[float] = field(default_factory=list)
     validation_scores: list[float] = field(default_factory=list)
 
-    def record(
-        self, train: Scores, validation: Scores | None, model: Callable[[], AdditiveModel]
-    ) -> bool:
+    def record(self, train: Scores, validation: Scores | None, model: ModelSoFar) -> bool:
         """Judge the model as it stands, and say whether to stop."""
         self.train_scores.append(self.judge_train(train, model))
         if validation is not None:

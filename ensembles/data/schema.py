@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse import issparse
 
+from ensembles._kernels.plain import PlainMatrix
 from ensembles.data.categorical import declared_mask
 from ensembles.data.cells import NUMBERS, Level
 from ensembles.data.column import EMPTY, Column
@@ -74,8 +75,18 @@ class Schema:
         self._check_width(len(source.columns), owner)
         if self._is_all_numbers and (table := _as_matrix(source)):
             return table
+        if self.plain_levels is not None and (table := _as_matrix(source)):
+            return Table(table.n_rows, PlainMatrix(self.plain_levels).encode(table.columns))
         names = self.names or source.names
         return Table(source.n_rows, _each_column(source, names, self.columns, Column.encode))
+
+    def check_categorical_features(self, categorical_features: Any) -> None:
+        """A warm start keeps its columns, so it cannot honour another choice of them."""
+        declared = declared_mask(categorical_features, self.n_features, self.names)
+        if declared is not None and list(declared) != self.is_categorical.tolist():
+            raise ValueError(
+                "categorical_features differs from the earlier fit's. Set warm_start=False."
+            )
 
     def _check_width(self, n_features: int, owner: str) -> None:
         if n_features != len(self.columns):
@@ -103,11 +114,6 @@ class Schema:
         return np.array([len(levels or ()) for levels in self.levels], np.int32)
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether a float matrix of the right width needs neither encoding nor a warning."""
-        return self.names is None and self._is_all_numbers
-
-    @property
     def plain_levels(self) -> tuple[Any, ...] | None:
         """`levels`, if a kernel may match a float matrix's values against them itself."""
         is_plain = self.names is None and all(

@@ -119,6 +119,7 @@ class HistogramBooster(Boosted, ABC):
         draft, earlier = copy(self), self._earlier_model()
         if earlier:
             schema, table = earlier.schema, self._encode(X)
+            schema.check_categorical_features(self.categorical_features)
         else:
             schema, table = Schema.fit(X, self.categorical_features)
             draft._seed = int(check_random_state(self.random_state).randint(2**32 - 1, dtype="u8"))

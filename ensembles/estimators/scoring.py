@@ -1,6 +1,5 @@
 """Let a scikit-learn scorer judge a fit in progress."""
 
-from collections.abc import Callable
 from copy import copy
 from typing import Any
 
@@ -10,9 +9,9 @@ from sklearn.metrics import check_scoring
 from ensembles._kernels.outputs import Output, from_scores
 from ensembles.boosting.rows import Rows
 from ensembles.boosting.scores import Scores
+from ensembles.boosting.stopping import ModelSoFar
 from ensembles.data import take_rows
 from ensembles.estimators.boosted import Boosted
-from ensembles.model.additive import AdditiveModel
 
 MAX_SCORED_TRAINING_ROWS = 10_000
 
@@ -34,7 +33,6 @@ class ScorerJudge:
         max_rows: int,
     ) -> None:
         self._estimator, self._scorer = estimator, check_scoring(estimator, scoring)
-        self._needs_model = callable(scoring)  # it may ask anything of the estimator
         self._places = rows.sample(max_rows)
         classes = getattr(estimator, "classes_", None)
         if classes is not None:  # scorers of probabilities need to see every class
@@ -44,16 +42,13 @@ class ScorerJudge:
         self._y = targets if classes is None else classes[targets]
         self._keywords = {} if weights is None else {"sample_weight": weights[numbers]}
 
-    def __call__(self, scores: Scores, model: Callable[[], AdditiveModel]) -> float:
+    def __call__(self, scores: Scores, model: ModelSoFar) -> float:
         estimator, known = copy(self._estimator), scores.values.T[self._places]
+        estimator.__dict__.update(_model=model, n_iter_=model.n_rounds)
+        plain = copy(estimator)
 
         def predict(X: Any, output: Output) -> np.ndarray:
-            if X is self._X:
-                return from_scores(known, output)
-            return Boosted._predict(estimator, X, output)
+            return from_scores(known, output) if X is self._X else plain._predict(X, output)
 
         estimator.__dict__["_predict"] = predict
-        if self._needs_model:
-            so_far = model()
-            estimator.__dict__.update(_model=so_far, n_iter_=so_far.n_rounds)
         return float(self._scorer(estimator, self._X, self._y, **self._keywords))

@@ -36,6 +36,8 @@ def make_sieve(trees: Trees, is_categorical: np.ndarray, n_levels: np.ndarray) -
         is_numeric = not is_categorical[feature]
         sets = [] if is_numeric else [trees.levels_of(split) for split in splits]
         keys = np.unique(trees.threshold[splits] if is_numeric else np.concatenate(sets))
+        if is_numeric:
+            keys = keys[keys < np.inf]  # nothing exceeds it; its splits only part missing values
         room -= len(keys) + 2
         if room < 0 or (is_numeric and len(keys) > MAX_THRESHOLDS):
             return None
@@ -44,6 +46,7 @@ def make_sieve(trees: Trees, is_categorical: np.ndarray, n_levels: np.ndarray) -
         if is_numeric:
             ranks = np.searchsorted(keys, trees.threshold[splits])
             np.bitwise_and.at(table, (ranks + 1, owners), masks[splits])
+            table[-1] = _ALL
             np.bitwise_and.accumulate(table[:-1], out=table[:-1])
             np.bitwise_and.at(table[-1], owners, np.where(missing_left, _ALL, masks[splits]))
             meshes.append(Mesh(feature, table, thresholds=keys))

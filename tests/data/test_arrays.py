@@ -29,7 +29,7 @@ def test_readable_matrix_is_viewed(dtype, layout):
     X = LAYOUTS[layout](np.arange(12).reshape(4, 3).astype(dtype))
     X.flags.writeable = False
     schema, table = Schema.fit(X)
-    assert schema.is_plain
+    assert schema.plain_levels is not None
     assert schema.names is None
     for columns in table.columns, schema.encode(X, "Model").columns:
         assert type(columns) is np.ndarray
@@ -72,7 +72,7 @@ def test_numeric_columns_beside_a_categorical_one_are_viewed():
     assert_array_equal(table.columns[1], np.int8([1, -1, 0]), strict=True)
     assert_array_equal(schema.is_categorical, [False, True], strict=True)
     assert_array_equal(schema.n_levels, np.int32([0, 2]), strict=True)
-    assert not schema.is_plain
+    assert schema.plain_levels == (None, (-3.0, 7.0))
 
 
 def test_python_numbers_of_every_type():

@@ -44,7 +44,7 @@ def test_numeric_columns_are_viewed(library):
     X = library({dtype: np.arange(50).astype(dtype) for dtype in ("f4", "f8", "i1", "u8")})
     schema, table = Schema.fit(X)
     assert schema.names == ("f4", "f8", "i1", "u8")
-    assert not schema.is_plain
+    assert schema.plain_levels is None
     for columns in table.columns, schema.encode(X, "Model").columns:
         for name, column in zip(schema.names, columns, strict=True):
             assert column.dtype == name
@@ -158,7 +158,7 @@ def test_dates_are_the_same_in_any_form():
         assert_encodes(schema, [[cell], [None]], [31 * DAY, NAN])
         assert_encodes(schema, pd.DataFrame([[cell], [None]]), [31 * DAY, NAN])
     assert_encodes(schema, np.array([["1970-02-01"], ["NaT"]], ">M8[s]"), [31 * DAY, NAN])
-    assert not schema.is_plain
+    assert schema.plain_levels is None
     with pytest.raises(ValueError, match="holds dates with a time zone, but held dates in fit"):
         schema.encode([[dt.datetime(1970, 2, 1, tzinfo=dt.UTC)]], "Model")
     with pytest.raises(ValueError, match="holds numbers, but held dates in fit"):
@@ -200,7 +200,7 @@ def test_names_follow_scikit_learn():
         Schema.fit(named)[0].encode([[1.0]], "Model")
     with pytest.warns(UserWarning, match="X has feature names, but Model was fitted without"):
         Schema.fit([[1.0]])[0].encode(named, "Model")
-    assert Schema.fit(pd.DataFrame([[1.0]]))[0].is_plain
+    assert Schema.fit(pd.DataFrame([[1.0]]))[0].plain_levels is not None
     with pytest.raises(TypeError, match="only supported if all input features have string names"):
         Schema.fit(pd.DataFrame({"a": [1], 0: [2]}))
     with pytest.raises(ValueError, match="more than one column named 'a'"):

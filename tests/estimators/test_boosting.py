@@ -290,3 +290,19 @@ def test_hundreds_of_meaningless_levels_do_not_crowd_out_the_signal():
     y = np.sin(2 * X[:, 0]) + random.normal(size=12_000)
     model = booster("squared_error", categorical_features=[1], max_iter=50, early_stopping=False)
     assert model.fit(X, y).feature_importances_[1] < 0.05
+
+
+def test_a_wild_target_does_not_silence_a_feature_of_many_levels():
+    random = np.random.default_rng(1)
+    X = np.column_stack([random.integers(0, 300, 10_000), random.random(10_000)])
+    truth = random.normal(size=300)[X[:, 0].astype(int)]
+    y = truth + 1e3 * (np.arange(10_000) == 1)
+    model = booster("squared_error", categorical_features=[0], max_iter=60).fit(X, y)
+    assert np.median(abs(model.predict(X) - truth)) < 0.05
+
+
+def test_a_warm_start_refuses_other_categorical_features():
+    X = np.column_stack([np.arange(100) % 4, np.arange(100)])
+    model = booster("squared_error", warm_start=True, max_iter=2).fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="categorical_features differs"):
+        model.set_params(categorical_features=[0], max_iter=4).fit(X, X[:, 0])

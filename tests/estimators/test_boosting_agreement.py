@@ -128,3 +128,20 @@ def test_one_wild_target_spares_the_other_rows(n_rows):
         np.median(abs(each.fit(X, y).predict(X) - y)) for each in [model, original(model)]
     )
     assert ours < 1.02 * theirs
+
+
+@pytest.mark.parametrize("case", ["a vast step", "light rows"])
+def test_rounding_does_not_hide_a_faint_signal(case):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 50, (12_000, 4)) / 50
+    is_low, faint = X[:, 0] < 0.25, np.sin(6 * X[:, 1]) + X[:, 2] * X[:, 3]
+    if case == "a vast step":
+        y, weights = 1000 * is_low + faint, None
+    else:
+        y, weights = is_low * faint, np.where(is_low, 1e-3, 1)
+    model = booster("squared_error", max_iter=100, early_stopping=False)
+    ours, theirs = (
+        np.std((each.fit(X, y, weights).predict(X) - y)[is_low])
+        for each in [model, original(model)]
+    )
+    assert ours < 1.1 * theirs
