@@ -1,7 +1,7 @@
 """AdaBoost's round loop, and the two kinds of member that it can fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ensembles._kernels.bootstrap import count_draws, draw_rows
 from ensembles._kernels.gradients import portable_log
 from ensembles._kernels.reweight import RowWeights
-from ensembles.bagging.cart import CartGrower
+from ensembles.bagging.cart import CartGrower, CartSettings
 from ensembles.bagging.foreign import seeded_copy
 from ensembles.data import take_rows
 from ensembles.model.trees import Trees
@@ -60,6 +60,23 @@ def boost(
         rounds.weights[number], rounds.errors[number] = weight, error
         rows.update(weight)
     return rounds
+
+
+def counting_draws(settings: CartSettings, n_draws: int) -> CartSettings:
+    """For a sample given as counts: a row fills a leaf as often as it was drawn.
+
+    Later rounds draw a few rows many times, and leaves of distinct rows would grow ever coarser.
+    """
+    if settings.min_rows == 1:
+        return settings
+    share = (settings.min_rows - 0.5) / n_draws  # half a draw less, so that rounding cannot matter
+    is_implied = settings.min_split_rows <= 2 * settings.min_rows
+    return replace(
+        settings,
+        min_rows=1,
+        min_split_rows=2 if is_implied else settings.min_split_rows,
+        min_weight_share=max(settings.min_weight_share, min(share, 1.0)),
+    )
 
 
 class TreeLearner:

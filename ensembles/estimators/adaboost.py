@@ -15,7 +15,14 @@ from ensembles._kernels.reweight import RowLoss, RowWeights
 from ensembles._kernels.team import Team
 from ensembles.bagging.cart import CartGrower
 from ensembles.bagging.foreign import call_member, run_tasks
-from ensembles.boosting.adaptive import ForeignLearner, Learner, TreeLearner, as_numbers, boost
+from ensembles.boosting.adaptive import (
+    ForeignLearner,
+    Learner,
+    TreeLearner,
+    as_numbers,
+    boost,
+    counting_draws,
+)
 from ensembles.boosting.exact import WORK_PER_CELL
 from ensembles.data import Schema, encode_classes, numeric_target, take_rows
 from ensembles.data.ranks import RankedTable
@@ -143,6 +150,8 @@ class AdaBoost(meta.MetaEnsemble):
     ) -> Learner:
         values = targets.for_grower(None, tree.criterion)
         settings = cart_fit.cart_settings(tree, schema, len(values), targets.widths)
+        if targets.classes is None:
+            settings = counting_draws(settings, len(values))
         grower = CartGrower(ranked, settings)
         grower.enlist(team)
         factors = targets.weigh(getattr(tree, "class_weight", None), None)

@@ -65,6 +65,24 @@ def test_regression_over_trees_equals_that_over_any_estimator(loss):
     assert_allclose(list(fast.staged_predict(column)), list(slow.staged_predict(column)))
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"min_samples_leaf": 20},
+        {"min_samples_leaf": 0.1, "min_samples_split": 80},
+        {"min_samples_leaf": 5, "min_weight_fraction_leaf": 0.1},
+        {"min_samples_leaf": 1000},
+    ],
+)
+def test_a_regression_leaf_counts_a_row_as_often_as_it_was_drawn(settings):
+    column = X[:, :1]
+    fast, slow = (
+        AdaBoostRegressor(base(**settings), n_estimators=6, random_state=0).fit(column, SIGNAL)
+        for base in (DecisionTreeRegressor, ForeignRegressor)
+    )
+    assert_allclose(list(fast.staged_predict(column)), list(slow.staged_predict(column)))
+
+
 @pytest.mark.parametrize("base", [None, LinearRegression()])
 def test_regression_is_as_good_as_scikit_learns(base):
     ours = AdaBoostRegressor(base, n_estimators=20, random_state=0).fit(X, SIGNAL)
