@@ -16,7 +16,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from ensembles import BaggingClassifier, BaggingRegressor, DecisionTreeClassifier
+from ensembles import (
+    BaggingClassifier,
+    BaggingRegressor,
+    DecisionTreeClassifier,
+    RandomForestRegressor,
+)
 from estimators.catalog import mixed_table, numbers, output, variant
 
 X, y = numbers(200)
@@ -131,6 +136,15 @@ def test_a_pipeline_may_pick_text_columns_by_name():
     encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["shop"]))
     model = BaggingRegressor(make_pipeline(encoder, LinearRegression()), 3).fit(frame, signal)
     assert model.score(frame, signal) > 0.1
+
+
+def test_a_column_drawn_twice_reaches_a_member_once_in_a_frame():
+    frame, signal = mixed_table(300)
+    base = RandomForestRegressor(2)
+    model = BaggingRegressor(base, 3, bootstrap_features=True, random_state=0).fit(frame, signal)
+    for member, features in zip(model, model.estimators_features_, strict=True):
+        assert list(member.feature_names_in_) == list(frame.columns[features])
+    assert model.score(frame, signal) > 0.3
 
 
 def test_sparse_input_and_several_outputs_for_any_estimator():
