@@ -66,11 +66,15 @@ class ExactGrower:
         n_chosen = max(1, int(self._settings.subsample * len(weights)))
         return weights * choose(self._key(round_number), n_chosen, len(weights))
 
-    def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
+    def add_round(self, number: int, gradients: np.ndarray) -> None:
+        if self._settings.subsample < 1:
+            self._weights[: len(self.train.rows)] = self.bag_weights(number)
+        for output, pairs in enumerate(gradients):
+            self._add_tree(number * len(gradients) + output, output, pairs)
+
+    def _add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
         """Fit tree `number` of the model to `gradients`, and add it to score `output`."""
         loss, n_rows = self.train.loss, len(self.train.rows)
-        if self._settings.subsample < 1 and output == 0:
-            self._weights[:n_rows] = self.bag_weights(number // loss.n_scores)
         np.multiply(gradients[0], loss.multiplier, out=self._residuals[:n_rows])
         seed = self._key(number)
         tree = self._cart.grow(self._residuals, self._weights, seed=seed, leaves=self._leaves)

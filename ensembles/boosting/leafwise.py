@@ -51,12 +51,13 @@ class HistogramGrower:
         units: Units,
         train: Scores,
         validation: Scores | None,
+        binning: Binning | None = None,
     ) -> None:
         rows, loss = train.rows, train.loss
         self._settings, self._units = settings, units
         self._train, self._validation = train, validation
         self._grown: list[GrownTree] = []
-        self._binning = Binning.fit(team, rows, schema, settings.max_bins)
+        self._binning = binning or Binning.fit(team, rows, schema, settings.max_bins)
         self._growth = growth = _growth(settings, self._binning, train, units)
 
         self._noise_sample = rows.sample(NOISE_ROWS) if growth.has_many_levels.any() else None
@@ -84,7 +85,11 @@ class HistogramGrower:
             self._held_partition = Partition(team, held_bins, growth.max_leaves)
             self._held_leaves = Leaves(self._held_partition)
 
-    def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
+    def add_round(self, number: int, gradients: np.ndarray) -> None:
+        for output, pairs in enumerate(gradients):
+            self._add_tree(number * len(gradients) + output, output, pairs)
+
+    def _add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
         """Fit tree `number` of the model to `gradients`, and add it to score `output`."""
         level_cost, cache = self._level_cost(gradients), output % self._n_caches
         for is_exact in (False, True):

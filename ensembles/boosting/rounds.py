@@ -17,8 +17,8 @@ from ensembles.model.trees import Trees
 
 
 class Grower(Protocol):
-    def add_tree(self, number: int, output: int, gradients: np.ndarray) -> None:
-        """Fit a tree to one score's gradients and hessians, and add it to the running scores."""
+    def add_round(self, number: int, gradients: np.ndarray) -> None:
+        """Fit trees to all scores' gradients and hessians, and add them to the running scores."""
 
     def trees(self) -> Trees:
         """All trees so far."""
@@ -70,8 +70,7 @@ class Booster(Generic[GrowerType]):
     def add_round(self) -> bool:
         """Add a tree for each score, and say whether early stopping ends the fit here."""
         self._train.differentiate(self._gradients, self._units)
-        for output, gradients in enumerate(self._gradients):
-            self._grower.add_tree(self.n_rounds * len(self._gradients) + output, output, gradients)
+        self._grower.add_round(self.n_rounds, self._gradients)
         self.n_rounds += 1
         return self._stopping is not None and self._record(self._stopping)
 

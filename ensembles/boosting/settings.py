@@ -27,6 +27,17 @@ class TreeSettings:
     monotone: np.ndarray  # int8, by feature
     interactions: Interactions
     seed: int
+    l1: float = 0.0
+    min_child_weight: float | None = None  # None for a floor that is relative to a typical row
+    min_gain: float = 0.0
+    max_step: float | None = None  # before the learning rate; None for the loss's own
+    is_depthwise: bool = False
+    tree_feature_share: float = 1.0
+    row_share: float = 1.0
+    sampling: str = "uniform"  # or "goss" or "mvs"
+    has_vector_leaves: bool = False  # one tree a round, whose leaves add to all scores
+    n_random_cuts: int = 0  # tried for each numeric feature in a node; zero tries all
+    path_smoothing: float = 0.0  # in rows: how far a node's value is drawn to its parent's
 
 
 @dataclass(frozen=True, eq=False)
