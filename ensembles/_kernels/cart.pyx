@@ -49,7 +49,7 @@ cdef class CartKernel:
     cdef Record** leaves
     cdef Py_ssize_t n_records, n_waiting, n_splits
     cdef Py_ssize_t max_depth, max_leaves, min_split_rows
-    cdef double min_weight_share, min_decrease, ccp_alpha, total_weight
+    cdef double min_weight_share, min_decrease, ccp_alpha, total_weight, min_split_weight
     cdef bint is_best_first, is_monotone
 
     def __cinit__(self, Ranks ranks, settings, cancelled):
@@ -58,6 +58,7 @@ cdef class CartKernel:
         self.max_depth = min(settings.max_depth or ranks.n_rows, ranks.n_rows)
         self.max_leaves = min(settings.max_leaves or ranks.n_rows, ranks.n_rows)
         self.min_split_rows = max(settings.min_split_rows, 2 * settings.min_rows)
+        self.min_split_weight = settings.min_split_weight
         self.min_weight_share, self.ccp_alpha = settings.min_weight_share, settings.ccp_alpha
         self.min_decrease, self.is_monotone = settings.min_decrease, settings.monotone.any()
         self.records = <Record*>self.arena.zeros(2 * self.max_leaves, sizeof(Record))
@@ -100,6 +101,7 @@ cdef class CartKernel:
         if (
             depth < self.max_depth
             and stretch.end - stretch.start >= self.min_split_rows
+            and self.is_heavy_enough(stretch)
             and self.n_records < 2 * self.max_leaves - 1
             and self.splitter.search(stretch, key, lower, upper, &record.split)
             and record.split.gain / self.total_weight + DBL_EPSILON >= self.min_decrease
@@ -107,6 +109,13 @@ cdef class CartKernel:
             self.splitter.divide(stretch, &record.split)
             self.put(self.n_records - 1)
         return 0
+
+    cdef inline bint is_heavy_enough(self, Stretch stretch) noexcept nogil:
+        cdef double weight = 0
+        while weight < self.min_split_weight and stretch.start < stretch.end:
+            weight += self.splitter.samples[stretch.start].weight
+            stretch.start += 1
+        return weight >= self.min_split_weight
 
     cdef int expand(self, Record* parent) except -1 nogil:
         cdef int32_t cut = parent.stretch.start + parent.split.n_left, depth = parent.depth + 1

@@ -24,6 +24,7 @@ class CartSettings:
     max_depth: int | None = None
     max_leaves: int | None = None
     min_split_rows: int = 2
+    min_split_weight: float = 0.0
     min_rows: int = 1
     min_weight_share: float = 0.0
     min_decrease: float = 0.0

@@ -63,18 +63,17 @@ def boost(
 
 
 def counting_draws(settings: CartSettings, n_draws: int) -> CartSettings:
-    """For a sample given as counts: a row fills a leaf as often as it was drawn.
+    """For a sample given as counts: a row fills a node as often as it was drawn.
 
     Later rounds draw a few rows many times, and leaves of distinct rows would grow ever coarser.
     """
-    if settings.min_rows == 1:
-        return settings
-    share = (settings.min_rows - 0.5) / n_draws  # half a draw less, so that rounding cannot matter
-    is_implied = settings.min_split_rows <= 2 * settings.min_rows
+    # Half a draw less, so that rounding cannot matter.
+    share = (settings.min_rows - 0.5) / n_draws if settings.min_rows > 1 else 0
     return replace(
         settings,
         min_rows=1,
-        min_split_rows=2 if is_implied else settings.min_split_rows,
+        min_split_rows=2,
+        min_split_weight=settings.min_split_rows,
         min_weight_share=max(settings.min_weight_share, min(share, 1.0)),
     )
 

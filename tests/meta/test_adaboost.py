@@ -72,9 +72,11 @@ def test_regression_over_trees_equals_that_over_any_estimator(loss):
         {"min_samples_leaf": 0.1, "min_samples_split": 80},
         {"min_samples_leaf": 5, "min_weight_fraction_leaf": 0.1},
         {"min_samples_leaf": 1000},
+        {"min_samples_split": 60},
+        {"min_samples_split": 0.3, "min_samples_leaf": 4},
     ],
 )
-def test_a_regression_leaf_counts_a_row_as_often_as_it_was_drawn(settings):
+def test_a_regression_tree_counts_a_row_as_often_as_it_was_drawn(settings):
     column = X[:, :1]
     fast, slow = (
         AdaBoostRegressor(base(**settings), n_estimators=6, random_state=0).fit(column, SIGNAL)
