@@ -17,6 +17,11 @@ cdef enum:
 
 def exact_sum(values, const double[::1] weights=None):
     """The sum of `values`, each first multiplied by its weight."""
+    return fsum(exact_parts(values, weights))
+
+
+def exact_parts(values, const double[::1] weights=None):
+    """Some floats whose sum is exactly that of `values`, each first multiplied by its weight."""
     cdef Arena arena = Arena()
     cdef Bucket* buckets = <Bucket*>arena.zeros(N_BUCKETS, sizeof(Bucket))
     cdef Column column = column_of(values)
@@ -33,11 +38,15 @@ def exact_sum(values, const double[::1] weights=None):
                     terms[i] *= weights[start + i]
             add_exactly(buckets, terms, count)
             start += count
-    return total_of(buckets, 1)
+    return parts_of(buckets, 1)
 
 
 cdef double total_of(const Bucket* buckets, int n_workers) except? -1:
     """The total of `n_workers` consecutive sets of buckets."""
+    return fsum(parts_of(buckets, n_workers))
+
+
+cdef list parts_of(const Bucket* buckets, int n_workers):
     cdef list parts = []
     cdef int bucket, worker, exponent
     cdef int64_t high, low
@@ -56,4 +65,4 @@ cdef double total_of(const Bucket* buckets, int n_workers) except? -1:
         low = (low & (1LL << HALF_BITS) - 1) + ((high & (1LL << HALF_BITS) - 1) << HALF_BITS)
         parts.append(sign * ldexp(high >> HALF_BITS, exponent - 1023))
         parts.append(sign * ldexp(low, exponent - 1023 - 52))
-    return fsum(parts)
+    return parts
