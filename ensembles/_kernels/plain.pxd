@@ -10,9 +10,11 @@ cdef struct Levels:
 
 cdef class PlainMatrix:
     cdef Arena arena
+    cdef object convert
     cdef int width
     cdef Levels* levels
 
+    cdef cnp.ndarray matrix_of(self, X)
     cdef bint accepts(self, X) noexcept
     cdef void read(
         self, cnp.ndarray X, Py_ssize_t row, const int* features, int count, double* out

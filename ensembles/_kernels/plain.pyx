@@ -1,7 +1,9 @@
-"""Read a numeric matrix and match its categories, which would cost more than predicting.
+"""Read a numeric matrix or Python cells and match their categories, without NumPy's overheads.
 
-`accepts` and `read` serve a few rows of floats; anything else goes the general way.
+`matrix_of` and `read` serve a few rows; anything else goes the general way.
 """
+
+from libc.math cimport NAN
 
 import numpy as np
 
@@ -17,11 +19,12 @@ FEW_ROWS = MAX_ROWS
 
 
 cdef class PlainMatrix:
-    """`levels` is `Schema.plain_levels`."""
+    """`levels` is `Schema.plain_levels`. `convert` makes a matrix of other input, or gives None."""
 
-    def __cinit__(self, levels):
+    def __cinit__(self, levels, Py_ssize_t n_features=0, convert=None):
+        self.convert = convert
         self.arena, self.width = Arena(), -1 if levels is None else len(levels)
-        self.levels = <Levels*>self.arena.zeros(max(self.width, 0), sizeof(Levels))
+        self.levels = <Levels*>self.arena.zeros(max(self.width, n_features), sizeof(Levels))
         for feature, values in enumerate(levels or ()):
             if values is not None:
                 # A last level that equals nothing gives an empty search a place to land.
@@ -52,6 +55,12 @@ cdef class PlainMatrix:
             columns[features[index]] = codes.base[index]
         return columns
 
+    cdef cnp.ndarray matrix_of(self, X):
+        """A few rows as a matrix for `read`; None if they must go the general way."""
+        if type(X) is cnp.ndarray:
+            return X if self.accepts(X) else None
+        return None if self.convert is None else self.convert(X)
+
     cdef bint accepts(self, X) noexcept:
         return (
             type(X) is cnp.ndarray
@@ -75,6 +84,38 @@ cdef class PlainMatrix:
             out[i] = (<const double*>cell)[0] if is_double else (<const float*>cell)[0]
             if self.levels[features[i]].values != NULL:
                 out[i] = code_of(self.levels[features[i]], out[i])
+
+
+def code_cells(columns, Py_ssize_t n_rows, list rules):
+    """Python cells as a float64 matrix, and the columns that hold something less plain.
+
+    A column's rule is its levels' codes, or None, and the types of cell that it plainly takes.
+    """
+    cdef cnp.npy_intp[2] shape
+    shape[0], shape[1] = n_rows, len(rules)
+    matrix = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, False)
+    cdef double* out = <double*>cnp.PyArray_DATA(matrix)
+    cdef Py_ssize_t feature, row
+    cdef dict codes
+    cdef frozenset types
+    cdef list unread = []
+    for feature in range(shape[1]):
+        codes, types = rules[feature]
+        cells = columns[feature]
+        try:
+            for row in range(n_rows):
+                out[row * shape[1] + feature] = code_cell(cells[row], codes, types)
+        except (TypeError, OverflowError):
+            unread.append(feature)
+    return matrix, unread
+
+
+cdef inline double code_cell(cell, dict codes, frozenset types) except? -2:
+    if cell is None or (type(cell) is float and <double>cell != <double>cell):
+        return NAN if codes is None else -1
+    if type(cell) not in types:
+        raise TypeError
+    return cell if codes is None else codes.get(cell, -1)
 
 
 cdef inline Py_ssize_t code_of(Levels levels, double value) noexcept nogil:

@@ -11,7 +11,8 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from ensembles.bagging.bootstrap import Sampling
-from ensembles.data import take_rows
+from ensembles.data import Column, Schema, take_rows
+from ensembles.data.names import record_columns
 
 MAX_SEED = 2**31 - 1
 
@@ -29,6 +30,21 @@ def as_frame(X: Any) -> Any:
     """A narwhals frame, or None for any other input."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def library_to_keep(frame: Any) -> str | None:
+    """The name of a frame's library, unless an array can hold the frame."""
+    is_numeric = all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.dtypes())
+    return None if is_numeric else frame.implementation.value
+
+
+def from_records(records: Any, names: tuple[str, ...], library: Any) -> Any:
+    """A list of dicts as a frame of the named library or, without one, as an array of numbers."""
+    if library is None:
+        table = Schema((Column(),) * len(names), names).encode(records, "the ensemble")
+        return np.column_stack(list(table.columns))
+    values = dict(zip(names, map(list, record_columns(records, names)), strict=True))
+    return nw.from_dict(values, backend=library).to_native()
 
 
 def take_columns(X: Any, features: np.ndarray | None) -> Any:

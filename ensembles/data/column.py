@@ -9,10 +9,19 @@ import numpy as np
 from ensembles.data.categorical import refuse_numbers_as_text
 from ensembles.data.cells import NUMBERS, TEXT, TIME_KINDS, Level
 from ensembles.data.errors import ColumnError, listing
+from ensembles.data.limits import MAX_LEVELS
 from ensembles.data.raw import NUMBER_TYPES, Coded, Raw, Values, typed
 
 MIXED = "numbers and text"
 EMPTY = "nothing"
+
+_PLAIN_TYPES: dict[str, frozenset[type]] = {
+    **dict.fromkeys(TIME_KINDS, frozenset()),
+    NUMBERS: NUMBER_TYPES,
+    EMPTY: NUMBER_TYPES,
+    TEXT: frozenset([str]),
+    MIXED: NUMBER_TYPES | {str},
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,11 @@ class Column:
         if not declared and TEXT not in data.kinds:
             return cls(kind), data.numbers()
         coded = data.coded()
+        if len(coded.values) > MAX_LEVELS:
+            raise ColumnError(
+                f"has {len(coded.values):,} levels, but at most {MAX_LEVELS:,} are supported. "
+                "Drop it if it is an identifier, or merge its rare levels."
+            )
         levels = coded.levels()
         if declared is None:
             refuse_numbers_as_text(levels, len(coded.codes))
@@ -53,11 +67,8 @@ class Column:
         return column, column._codes(coded)
 
     def encode(self, raw: Raw) -> np.ndarray:
-        if isinstance(raw, Values):
-            if self.levels is None and raw.kind == self.kind:
-                return raw.numbers()
-        elif not isinstance(raw, Coded) and (known := self._known(raw)) is not None:
-            return known
+        if isinstance(raw, Values) and self.levels is None and raw.kind == self.kind:
+            return raw.numbers()
         data = typed(raw)
         kinds = data.kinds
         if self.kind == EMPTY:
@@ -71,17 +82,14 @@ class Column:
             )
         return data.numbers() if self.levels is None else self._codes(data.coded())
 
-    def _known(self, cells: Any) -> np.ndarray | None:
-        """The short way for Python objects that are all plain numbers, or all known levels."""
-        try:
-            if self.levels is None:
-                if self.kind == NUMBERS and NUMBER_TYPES.issuperset(map(type, cells)):
-                    return np.array(cells, np.float64)
-            elif self.kind not in TIME_KINDS:
-                return np.fromiter(map(self._code_of.__getitem__, cells), self._code_dtype)
-        except (KeyError, TypeError, OverflowError):
-            pass
-        return None
+    @property
+    def holds_times(self) -> bool:
+        return self.kind in TIME_KINDS
+
+    @cached_property
+    def cell_rule(self) -> tuple[dict[Level | None, int] | None, frozenset[type]]:
+        """The levels' codes, and the types of Python object that need no interpreting."""
+        return None if self.levels is None else self._code_of, _PLAIN_TYPES[self.kind]
 
     def _codes(self, coded: Coded) -> np.ndarray:
         code_of = self._code_of

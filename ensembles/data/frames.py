@@ -5,7 +5,7 @@ integers and turns integer levels into strings. No library is imported before it
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -14,14 +14,6 @@ import numpy as np
 from ensembles.data.cells import DATES, DURATIONS, NANOSECONDS, ZONED_DATES
 from ensembles.data.errors import type_error
 from ensembles.data.raw import MAX_EXACT_INTEGER, Coded, Raw, Values, from_array
-
-_FEW_ROWS = 16  # up to here, reading each cell beats the fixed cost of views and factorising
-
-# Polars types that lose nothing as Python objects, unlike times, which would drop nanoseconds.
-_PLAIN_POLARS_TYPES = frozenset(
-    ["String", "Categorical", "Enum", "Boolean", "Float32", "Float64"]
-    + [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
-)
 
 Reader = Callable[[Any], Raw]
 
@@ -45,30 +37,25 @@ def without_string_views(array: Any) -> Any:
     return array.cast("large_string") if array.type == "string_view" else array
 
 
-def read_frame(X: Any, fitting: bool) -> tuple[Sequence[Any], Sequence[Any], Reader] | None:
-    """A frame's labels, its columns and the function that reads one; None if it is no frame.
+def pandas_arrays(X: Any) -> Iterable[Any]:
+    # The public way builds a Series a column, which takes 20 times as long.
+    return getattr(X, "_iter_column_arrays", lambda: (c.array for _, c in X.items()))()
 
-    Unless `fitting`, a few rows may come as Python objects, which forget a category dtype.
-    """
+
+def read_frame(X: Any) -> tuple[Sequence[Any], Sequence[Any], Reader] | None:
+    """A frame's labels, its columns and the function that reads one; None if it is no frame."""
     if is_from("pandas", "DataFrame", X):
-        # The public way builds a Series a column, which takes 20 times as long.
-        arrays = getattr(X, "_iter_column_arrays", lambda: (c.array for _, c in X.items()))
-        read = _from_pandas if fitting or len(X) > _FEW_ROWS else _from_short_pandas
-        return X.columns.tolist(), list(arrays()), read
+        return X.columns.tolist(), list(pandas_arrays(X)), _from_pandas
     if is_from("polars", "DataFrame", X):
-        is_short = not fitting and 0 < len(X) <= _FEW_ROWS
-        if is_short and all(type(dtype).__name__ in _PLAIN_POLARS_TYPES for dtype in X.dtypes):
-            return X.columns, list(zip(*X.rows(), strict=True)), read_cells
         return X.columns, X.get_columns(), _from_polars
     if is_arrow_table(X):
-        read = _from_arrow if fitting or len(X) > _FEW_ROWS else _from_short_arrow
-        return X.schema.names, X.columns, read
+        return X.schema.names, X.columns, _from_arrow
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"Got a lazy frame ({type(X).__name__}). Collect or compute it first.")
     if isinstance(frame, nw.DataFrame):
         native = frame.to_native()
-        return read_frame(frame.to_arrow() if native is X else native, fitting)
+        return read_frame(frame.to_arrow() if native is X else native)
     return None
 
 
@@ -104,12 +91,6 @@ def _from_pandas(array: Any) -> Raw:
             return Values(array.to_numpy(dtype.numpy_dtype, na_value=dtype.type(0)), missing)
         return Values(array.to_numpy(dtype.numpy_dtype))
     return from_array(np.asarray(array))
-
-
-def _from_short_pandas(array: Any) -> Raw:
-    if isinstance(array, np.ndarray) or array.dtype.kind not in "OU":
-        return _from_pandas(array)
-    return [array[row] for row in range(len(array))]
 
 
 def _from_polars(series: Any) -> Raw:
@@ -218,11 +199,6 @@ def _arrow_codes(array: Any, is_category: bool) -> Coded:
         return values.take(arrow.Array.from_buffers(arrow.int64(), len(used), buffers)).to_pylist()
 
     return Coded.from_codes(codes, n_codes, look_up, is_category)
-
-
-def _from_short_arrow(array: Any) -> Raw:
-    is_time = sys.modules["pyarrow"].types.is_temporal(array.type)
-    return _from_arrow(array) if is_time else array.to_pylist()
 
 
 def _zoned(utc: np.ndarray) -> Raw:

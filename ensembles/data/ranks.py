@@ -9,10 +9,10 @@ from scipy.sparse import csr_array, issparse
 
 from ensembles._kernels.columns import Columns
 from ensembles._kernels.team import Team
+from ensembles.data.limits import check_table
 from ensembles.data.table import Table
 from ensembles.model.trees import starts
 
-MAX_ROWS = 2**30  # a node's places, and twice as many spare ones, are 32-bit
 # A feature with at most one entry in this many rows lists them, whatever form it came in. Any
 # other has a dense column, which then takes at most a few times the memory of its entries.
 ROWS_PER_LISTED_ENTRY = 16
@@ -69,8 +69,7 @@ class RankedTable:
     ) -> "RankedTable":
         """Rank the given rows of `table`, or all of them."""
         n_rows = table.n_rows if rows is None else len(rows)
-        if n_rows > MAX_ROWS:
-            raise ValueError(f"X has {n_rows} rows, but at most {MAX_ROWS} are supported.")
+        check_table(n_rows, len(is_categorical))
         if issparse(table.columns):
             matrix: csr_array = table.columns
             parts = [_rank_sparse(matrix if rows is None else matrix[:, rows])]

@@ -28,7 +28,7 @@ from ensembles.data.errors import complex_error, type_error
 from ensembles.data.table import kernels_can_read
 
 # Types that NumPy turns into float64 as `interpret` would (None becomes NaN).
-NUMBER_TYPES = frozenset(
+NUMBER_TYPES: frozenset[type] = frozenset(
     {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32, np.bool_}
 )
 MAX_EXACT_INTEGER = 2.0**53

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,9 +15,12 @@ from ensembles.data.categorical import declared_mask
 from ensembles.data.cells import NUMBERS, Level
 from ensembles.data.column import EMPTY, Column
 from ensembles.data.errors import MAX_LISTED, ColumnError
+from ensembles.data.few import FewRows
 from ensembles.data.frames import read_cells
+from ensembles.data.limits import check_table
 from ensembles.data.names import check_names, record_columns
-from ensembles.data.source import Source, is_records, open_source
+from ensembles.data.raw import MAX_EXACT_INTEGER
+from ensembles.data.source import Source, check_shape, is_records, open_source
 from ensembles.data.sparse import not_for_sparse, sparse_table
 from ensembles.data.table import Table, kernels_can_read
 
@@ -43,12 +47,14 @@ class Schema:
     ) -> tuple["Schema", Table]:
         """Learn the columns of `X`, and encode it."""
         if accept_sparse and issparse(X):
-            sparse = sparse_table(X)
+            check_shape(X.shape)
+            check_table(*X.shape)
             if any(declared_mask(categorical_features, X.shape[1], None) or ()):
                 raise not_for_sparse()
-            return cls((Column(),) * X.shape[1]), sparse
-        source = open_source(X, fitting=True)
+            return cls((Column(),) * X.shape[1]), sparse_table(X)
+        source = open_source(X)
         n_features = len(source.columns)
+        check_table(source.n_rows, n_features)
         declared = declared_mask(categorical_features, n_features, source.names)
         if not any(declared or ()) and (table := _as_matrix(source)):
             return cls((Column(),) * n_features), table
@@ -61,22 +67,27 @@ class Schema:
     def encode(self, X: Any, owner: str, accept_sparse: bool = False) -> Table:
         """Encode `X` as in fit. `owner` is the estimator's class name, for messages."""
         if accept_sparse and issparse(X):
-            sparse = sparse_table(X)
+            check_shape(X.shape)
             check_names(self.names, None, owner)
             self._check_width(X.shape[1], owner)
             if not self._is_all_numbers:
                 raise not_for_sparse()
-            return sparse
+            return sparse_table(X)
+        if not isinstance(X, np.ndarray) and (few := self._few_rows.matrix(X)) is not None:
+            columns = list(few.T)
+            for place in self._categorical:
+                columns[place] = columns[place].astype(np.int32)
+            return Table(len(few), columns)
         if self.names is not None and is_records(X):
             source = Source(len(X), record_columns(X, self.names), read_cells)
         else:
-            source = open_source(X, fitting=False)
+            source = open_source(X)
             check_names(self.names, source.names, owner)
         self._check_width(len(source.columns), owner)
         if self._is_all_numbers and (table := _as_matrix(source)):
             return table
         if self.plain_levels is not None and (table := _as_matrix(source)):
-            return Table(table.n_rows, PlainMatrix(self.plain_levels).encode(table.columns))
+            return Table(table.n_rows, self.plain.encode(table.columns))
         names = self.names or source.names
         return Table(source.n_rows, _each_column(source, names, self.columns, Column.encode))
 
@@ -102,30 +113,52 @@ class Schema:
     @cached_property
     def levels(self) -> tuple[tuple[Level, ...] | None, ...]:
         """Each column's sorted levels; None for a numeric column."""
-        return tuple(column.levels for column in self.columns)
+        return tuple(map(attrgetter("levels"), self.columns))
 
     @property
     def is_categorical(self) -> np.ndarray:
-        return np.array([levels is not None for levels in self.levels])
+        mask = np.zeros(self.n_features, bool)
+        mask[self._categorical] = True
+        return mask
 
     @property
     def n_levels(self) -> np.ndarray:
         """0 for a numeric column, and for a categorical one that had only missing values."""
-        return np.array([len(levels or ()) for levels in self.levels], np.int32)
+        counts = np.zeros(self.n_features, np.int32)
+        counts[self._categorical] = [len(self.levels[place] or ()) for place in self._categorical]
+        return counts
 
     @cached_property
     def plain_levels(self) -> tuple[Any, ...] | None:
         """`levels`, if a kernel may match a float matrix's values against them itself."""
-        is_plain = self.names is None and all(
-            column.kind in (NUMBERS, EMPTY)
-            and all(abs(float(level)) < 2**53 for level in column.levels or ())
-            for column in self.columns
-        )
-        return self.levels if is_plain else None
+        if self.names is not None or not self._holds_numbers:
+            return None
+        levels: Any = chain.from_iterable(filter(None, self.levels))
+        return self.levels if max(map(abs, levels), default=0) < MAX_EXACT_INTEGER else None
+
+    @cached_property
+    def plain(self) -> PlainMatrix:
+        """What a predictor reads a few rows with."""
+        # It matches a plain matrix's levels itself, and so cannot also be handed codes.
+        if self.plain_levels is not None and self._categorical:
+            return PlainMatrix(self.plain_levels)
+        return PlainMatrix(self.plain_levels, self.n_features, self._few_rows.matrix)
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self.columns, self.names)
+
+    @cached_property
+    def _categorical(self) -> list[int]:
+        return [place for place, levels in enumerate(self.levels) if levels is not None]
 
     @cached_property
     def _is_all_numbers(self) -> bool:
-        return all(c.levels is None and c.kind in (NUMBERS, EMPTY) for c in self.columns)
+        return self._holds_numbers and not self._categorical
+
+    @cached_property
+    def _holds_numbers(self) -> bool:
+        return {NUMBERS, EMPTY}.issuperset(map(attrgetter("kind"), self.columns))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.columns, self.names)  # without the caches

@@ -28,12 +28,12 @@ class Source:
     names: tuple[str, ...] | None = None
 
 
-def open_source(X: Any, fitting: bool) -> Source:
+def open_source(X: Any) -> Source:
     if isinstance(X, np.ndarray):
         return _open_array(X)
     if isinstance(X, list | tuple):
         return _open_rows(X)
-    if frame := read_frame(X, fitting):
+    if frame := read_frame(X):
         labels, columns, read = frame
         _check_size(len(X), len(columns))
         return Source(len(X), columns, read, _feature_names(labels))

@@ -3,28 +3,30 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from ensembles.data.errors import complex_error
-from ensembles.data.source import check_shape
 from ensembles.data.table import Table
 
 
 def sparse_table(X: Any) -> Table:
-    """Duplicate entries add up as they do in `toarray`."""
-    check_shape(X.shape)
+    """Duplicate entries add up as they do in `toarray`. A tidy CSC input is not copied."""
     if X.dtype.kind == "c":
         raise complex_error().about("X")
     if X.format in ("csr", "csc"):
-        # SciPy's conversions trust the indices, and its check may rewrite them.
-        X = X.copy()
-        X.check_format(full_check=True)
-        columns = csr_array(X.T)
+        # SciPy's conversions trust the indices. Its check may replace the arrays of the object
+        # that it is given, and believes what that object has cached, so it gets a new one.
+        transposed = csr_array if X.format == "csc" else csc_array
+        columns = transposed((X.data, X.indices, X.indptr), shape=X.shape[::-1])
+        columns.check_format(full_check=True)
+        columns = columns.tocsr()
     else:
         columns = csr_array(X.T, copy=True)
-    columns.sum_duplicates()
-    columns = columns.astype(np.float64, copy=False)
-    columns.eliminate_zeros()
+    if not (columns.has_canonical_format and columns.data.all()):
+        columns = columns.copy() if X.format == "csc" else columns
+        columns.sum_duplicates()
+        columns.eliminate_zeros()
+    columns.data = columns.data.astype(np.float64, copy=False)
     return Table(X.shape[0], columns)
 
 

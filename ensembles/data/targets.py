@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from ensembles.data.cells import NUMBERS, TEXT
 from ensembles.data.errors import ColumnError, listing
 from ensembles.data.frames import find_series_reader, is_from, read_frame
+from ensembles.data.limits import MAX_CLASSES
 from ensembles.data.raw import Coded, Values, from_array, typed
 from ensembles.data.source import refuse_sparse
 
@@ -39,6 +40,11 @@ def encode_outputs(
 
 def _learn_classes(coded: Coded, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
     levels = coded.levels()
+    if len(levels) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(levels):,} classes, but at most {MAX_CLASSES:,} are supported. If it is "
+            "a quantity, use a regressor."
+        )
     classes = np.array(levels, dtype)
     if classes.dtype.kind == "f" and classes.tolist() != levels:  # integers beyond 64 bits
         classes = np.array(levels, object)
@@ -129,7 +135,7 @@ def _open(value: Any, name: str) -> tuple[tuple[int, ...], Any, Callable[[Any], 
     """An argument's shape, its columns, and the function that reads one."""
     if read := find_series_reader(value):
         return (len(value),), [value], read
-    if frame := read_frame(value, fitting=True):
+    if frame := read_frame(value):
         return (len(value), len(frame[1])), frame[1], frame[2]
     refuse_sparse(value, name)
     if isinstance(value, list | tuple):

@@ -120,7 +120,7 @@ class Bagging(meta.MetaEnsemble, ABC):
         sampling = self._sampling(n_rows, sample_weight)
         subspaces, seeds = self._subspaces(n_features), self._draw_seeds()[len(draft._seeds) :]
         features = [subspaces.features(seed) for seed in seeds]
-        if tree is None and draft._keeps_frames:  # a frame cannot hold a name twice
+        if tree is None and draft._frame_library:  # a frame cannot hold a name twice
             features = [np.unique(drawn) for drawn in features]
 
         with progress(self.verbose, self, self.n_estimators, len(draft._seeds)) as bar:

@@ -5,15 +5,15 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn import tree as sklearn_tree
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import InputTags, Tags, check_random_state, get_tags
 from sklearn.utils.validation import validate_data
 
-from ensembles.bagging.foreign import MAX_SEED, as_frame
+from ensembles.bagging.foreign import MAX_SEED, as_frame, from_records, library_to_keep
 from ensembles.data import Table, row_weights
+from ensembles.data.source import is_records
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.base import Estimator
 from ensembles.estimators.cart_fit import positive_rows
@@ -53,7 +53,7 @@ class MetaEnsemble(MemberSequence, MetaEstimatorMixin, Estimator):
     _default_depth: ClassVar[int | None] = None
     _model: AveragedModel | None
     _foreign: list[Any]
-    _keeps_frames: bool
+    _frame_library: str | None  # that of the frames that the members get, if they do
     _seeds: list[int]
     _templates: list[DecisionTree]  # for each tree, an unfitted one with its parameters
     _views: MemberCache
@@ -146,13 +146,13 @@ class MetaEnsemble(MemberSequence, MetaEstimatorMixin, Estimator):
 
     def _foreign_input(self, X: Any, is_first: bool = False, allow_nd: bool = False) -> Any:
         """An array, as scikit-learn hands to members; but a frame with text stays a frame."""
+        if not is_first and is_records(X) and hasattr(self, "feature_names_in_"):
+            return from_records(X, tuple(self.feature_names_in_), self._frame_library)
         frame = as_frame(X)
         if is_first:
-            self._keeps_frames = frame is not None and not all(
-                dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.dtypes()
-            )
+            self._frame_library = None if frame is None else library_to_keep(frame)
             self.__dict__.update(_model=None, is_categorical_=None)
-        if self._keeps_frames and frame is not None:
+        if self._frame_library and frame is not None:
             return validate_data(self, X, reset=is_first, skip_check_array=True)
         checks = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
         return validate_data(self, X, reset=is_first, allow_nd=allow_nd, **checks)

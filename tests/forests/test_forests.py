@@ -196,6 +196,15 @@ def test_a_process_backend(reference):
         get_reusable_executor().shutdown()
 
 
+def test_the_dask_backend(reference):
+    distributed = pytest.importorskip("distributed")
+    cluster = {"processes": False, "protocol": "tcp://", "n_workers": 2, "threads_per_worker": 1}
+    with distributed.Client(**cluster, dashboard_address="127.0.0.1:0", host="127.0.0.1") as client:
+        with joblib.parallel_config("dask"):
+            assert fingerprint(None) == reference
+        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
 @pytest.mark.skipif(BUILD == "baseline", reason="only the portable build is in use")
 def test_the_portable_build(reference):
     environment = {"ENSEMBLES_KERNELS": "baseline", "PYTHONPATH": os.pathsep.join(sys.path)}

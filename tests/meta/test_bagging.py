@@ -1,6 +1,8 @@
 """Bagging over trees and over other estimators."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +11,7 @@ from sklearn import tree
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_moons
 from sklearn.dummy import DummyRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
@@ -17,6 +20,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from ensembles import (
+    AdaBoostRegressor,
     BaggingClassifier,
     BaggingRegressor,
     DecisionTreeClassifier,
@@ -136,6 +140,24 @@ def test_a_pipeline_may_pick_text_columns_by_name():
     encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["shop"]))
     model = BaggingRegressor(make_pipeline(encoder, LinearRegression()), 3).fit(frame, signal)
     assert model.score(frame, signal) > 0.1
+
+
+@pytest.mark.parametrize("kind", [BaggingRegressor, AdaBoostRegressor])
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_other_members_predict_a_list_of_dicts(kind, library):
+    frame, signal = mixed_table(300)
+    numeric = make_pipeline(SimpleImputer(), LinearRegression())
+    for base, table in [
+        (numeric, frame.drop(columns="shop")),
+        (RandomForestRegressor(2, max_depth=4), frame),
+    ]:
+        model = kind(base, n_estimators=3, random_state=0).fit(library(table), signal)
+        records = pl.from_pandas(table).to_dicts()
+        expected = model.predict(library(table))
+        assert_allclose(model.predict(records), expected, rtol=1e-5)
+        assert_allclose(model.predict([dict(reversed(records[0].items()))]), expected[0], rtol=1e-5)
+        with pytest.raises(ValueError, match="few"):
+            model.predict([records[0] | {"few": "many"}])
 
 
 def test_a_column_drawn_twice_reaches_a_member_once_in_a_frame():
