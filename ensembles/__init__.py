@@ -2,6 +2,11 @@
 
 from ensembles.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ensembles.estimators.bagging import BaggingClassifier, BaggingRegressor
+from ensembles.estimators.boosted_trees import (
+    BoostedTreesClassifier,
+    BoostedTreesRanker,
+    BoostedTreesRegressor,
+)
 from ensembles.estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ensembles.estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from ensembles.estimators.gradient_boosting import (
@@ -19,6 +24,9 @@ __all__ = [
     "AdaBoostRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
+    "BoostedTreesClassifier",
+    "BoostedTreesRanker",
+    "BoostedTreesRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",

@@ -13,8 +13,12 @@ class LossKind(IntEnum):
     SOFTMAX = 5
     HUBER = 6
     EXPONENTIAL = 7
+    TWEEDIE = 8
+    LAMBDARANK = 9
+    CALLABLE = 10
 
 def portable_log(x: float) -> float: ...
+def portable_exp(x: float) -> float: ...
 
 class Objective:
     huber_delta: float
@@ -22,7 +26,7 @@ class Objective:
         self,
         team: Team,
         kind: LossKind,
-        quantile: float,
+        shapes: float | tuple[float, ...],
         targets: np.ndarray,
         weights: np.ndarray | None,
         scores: np.ndarray,

@@ -16,6 +16,7 @@ from ensembles._kernels.arithmetic cimport (
     MAX_EXPONENT,
     clamp,
     divide_up,
+    exp,
     exp_as_ratio,
     log,
     reduce_exponent,
@@ -34,6 +35,9 @@ cpdef enum LossKind:
     SOFTMAX
     HUBER
     EXPONENTIAL
+    TWEEDIE
+    LAMBDARANK  # this and the next have objectives of their own
+    CALLABLE
 
 
 cdef enum:
@@ -55,17 +59,26 @@ def portable_log(double x):
     return log(x)
 
 
+def portable_exp(double x):
+    return exp(x)
+
+
 @cython.final
 cdef class Objective:
-    """A loss on some rows. `quantile` is the pinball loss's; `weights` may be None."""
+    """A loss on some rows, summed over the outputs. `weights` may be None.
+
+    `shapes` is the pinball loss's quantile or the Tweedie power, and `targets` a column: each
+    either one for all outputs or one for each.
+    """
 
     cdef public double huber_delta
     cdef Arena arena
     cdef Team team
     cdef LossKind kind
-    cdef double quantile, gradient_scale, hessian_scale
+    cdef double gradient_scale, hessian_scale
+    cdef const double* shapes
     cdef object targets
-    cdef Column target_column
+    cdef Column* target_columns
     cdef const double* weights
     cdef const double* loss_weights
     cdef const double[:, ::1] scores
@@ -75,9 +88,13 @@ cdef class Objective:
     cdef double* exponentials  # (workers, n_outputs, RUN)
     cdef int64_t n_runs, work
 
-    def __cinit__(self, Team team, LossKind kind, double quantile, targets, weights, scores):
-        self.arena, self.team, self.kind, self.quantile = Arena(), team, kind, quantile
-        self.targets, self.target_column, self.scores = targets, column_of(targets), scores
+    def __cinit__(self, Team team, LossKind kind, shapes, targets, weights, scores):
+        self.arena, self.team, self.kind = Arena(), team, kind
+        self.targets, self.scores = targets, scores
+        self.shapes = <const double*>self.arena.hold(np.full(len(scores), shapes), np.float64)
+        self.target_columns = <Column*>self.arena.zeros(len(scores), sizeof(Column))
+        for k in range(len(scores)):
+            self.target_columns[k] = column_of(targets[:, k] if targets.ndim == 2 else targets)
         if weights is not None:
             self.weights = <const double*>self.arena.hold(weights, np.float64)
         self.exponentials = <double*>self.arena.zeros(team.size * len(scores) * RUN, sizeof(double))
@@ -109,24 +126,27 @@ cdef class Objective:
 
     cdef void visit(self, int64_t index, int worker, bint for_loss) noexcept nogil:
         cdef Run run
+        cdef Py_ssize_t output
         cdef double* exponentials = self.exponentials + worker * self.scores.shape[0] * RUN
         run.start = index * RUN
         run.count = min(<int64_t>RUN, self.scores.shape[1] - run.start)
-        read_run(&self.target_column, run.start, run.count, run.target)
         if self.kind == SOFTMAX:
             self.exponentiate(&run, exponentials)
-        if for_loss:
-            self.evaluate(&run)
-            add_exactly(self.buckets + worker * N_BUCKETS, run.loss, run.count)
-        elif self.kind == SOFTMAX:
-            self.differentiate_softmax(&run, exponentials)
-        else:
-            self.differentiate(&run)
+        for output in range(1 if self.kind == SOFTMAX else self.scores.shape[0]):
+            read_run(&self.target_columns[output], run.start, run.count, run.target)
+            if for_loss:
+                self.evaluate(&run, output)
+                add_exactly(self.buckets + worker * N_BUCKETS, run.loss, run.count)
+            elif self.kind == SOFTMAX:
+                self.differentiate_softmax(&run, exponentials)
+            else:
+                self.differentiate(&run, output)
 
-    cdef void evaluate(self, Run* run) noexcept nogil:
-        cdef const double* score = &self.scores[0, run.start]
+    cdef void evaluate(self, Run* run, Py_ssize_t output) noexcept nogil:
+        cdef const double* score = &self.scores[output, run.start]
         cdef Py_ssize_t i, count = run.count
-        cdef double error, quantile = self.quantile, delta = self.huber_delta
+        cdef double error, quantile = self.shapes[output], delta = self.huber_delta
+        cdef double power = self.shapes[output]
         if self.kind == SQUARED:
             for i in range(count):
                 error = run.target[i] - score[i]
@@ -149,6 +169,10 @@ cdef class Objective:
             exponentials_of(score, -1, count, run.loss)
             for i in range(count):
                 run.loss[i] = score[i] + run.target[i] * run.loss[i]
+        elif self.kind == TWEEDIE:
+            tweedie_terms(run, score, power)
+            for i in range(count):
+                run.loss[i] = run.total[i] / (2 - power) - run.largest[i] / (1 - power)
         elif self.kind == LOGISTIC:
             for i in range(count):
                 run.total[i] = abs(score[i])
@@ -165,10 +189,11 @@ cdef class Objective:
         if self.loss_weights != NULL:
             weigh(run.loss, self.loss_weights + run.start, count)
 
-    cdef void differentiate(self, Run* run) noexcept nogil:
-        cdef const double* score = &self.scores[0, run.start]
+    cdef void differentiate(self, Run* run, Py_ssize_t output) noexcept nogil:
+        cdef const double* score = &self.scores[output, run.start]
         cdef Py_ssize_t i, count = run.count
-        cdef double scale, probability, quantile = self.quantile, delta = self.huber_delta
+        cdef double scale, probability, quantile = self.shapes[output], delta = self.huber_delta
+        cdef double power = self.shapes[output], error
         if self.kind == SQUARED:
             for i in range(count):
                 run.gradient[i] = score[i] - run.target[i]
@@ -179,8 +204,10 @@ cdef class Objective:
                 run.hessian[i] = 1
         elif self.kind == HUBER:
             for i in range(count):
-                run.gradient[i] = clamp(score[i] - run.target[i], -delta, delta)
-                run.hessian[i] = 1
+                error = score[i] - run.target[i]
+                run.gradient[i] = clamp(error, -delta, delta)
+                # Far out the loss has no curvature. This is that of the tightest parabola above it.
+                run.hessian[i] = delta / abs(error) if abs(error) > delta else 1
         elif self.kind == EXPONENTIAL:
             exponential_losses(score, run.target, count, run.hessian)
             for i in range(count):
@@ -194,6 +221,11 @@ cdef class Objective:
             for i in range(count):
                 run.hessian[i] *= run.target[i]
                 run.gradient[i] = 1 - run.hessian[i]
+        elif self.kind == TWEEDIE:
+            tweedie_terms(run, score, power)
+            for i in range(count):
+                run.gradient[i] = run.total[i] - run.largest[i]
+                run.hessian[i] = (2 - power) * run.total[i] + (power - 1) * run.largest[i]
         else:
             ratios_of(score, -1, count, run.total, run.largest)
             for i in range(count):
@@ -201,7 +233,7 @@ cdef class Objective:
                 probability = run.largest[i] * scale
                 run.gradient[i] = probability - run.target[i]
                 run.hessian[i] = probability * (run.total[i] * scale)
-        self.store(run, 0)
+        self.store(run, output)
 
     cdef void exponentiate(self, Run* run, double* exponentials) noexcept nogil:
         cdef Py_ssize_t i, output, count = run.count
@@ -280,6 +312,15 @@ cdef void exponentials_of(
     ratios_of(x, sign, count, out, below)
     for i in range(count):
         out[i] /= below[i]
+
+
+cdef void tweedie_terms(Run* run, const double* scores, double power) noexcept nogil:
+    """`total` gets mean^(2 - power), and `largest` the target times mean^(1 - power)."""
+    cdef Py_ssize_t i, count = run.count
+    exponentials_of(scores, 2 - power, count, run.total)
+    exponentials_of(scores, 1 - power, count, run.largest)
+    for i in range(count):
+        run.largest[i] *= run.target[i]
 
 
 cdef void exponential_losses(

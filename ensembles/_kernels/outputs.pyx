@@ -21,11 +21,11 @@ def from_scores(const double[:, :] scores, Output output):
 
 cdef object new_result(Output output, int64_t n_rows, int n_scores):
     cdef cnp.npy_intp[2] shape
-    shape[0], shape[1] = n_rows, max(n_scores, 2)
+    shape[0], shape[1] = n_rows, max(n_scores, 2 if output == PROBABILITY else 1)
     if output == CLASS:
         return cnp.PyArray_SimpleNew(1, shape, cnp.NPY_INTP)
     return cnp.PyArray_SimpleNew(
-        2 if n_scores > 1 or output == PROBABILITY else 1, shape, cnp.NPY_FLOAT64
+        2 if n_scores > 1 or output in (PROBABILITY, SORTED) else 1, shape, cnp.NPY_FLOAT64
     )
 
 
@@ -57,6 +57,23 @@ cdef void write_result(
         if output == EXPONENTIAL:
             for i in range(count * n_scores):
                 out[i] = exp(out[i])
+        elif output == LABEL_PROBABILITY:
+            for i in range(count * n_scores):
+                odds = exp(out[i])
+                out[i] = odds / (1 + odds)
+        elif output == SORTED:
+            for i in range(count):
+                sort_by_insertion(out + i * n_scores, n_scores)
+
+
+cdef inline void sort_by_insertion(double* values, int count) noexcept nogil:
+    """Quantiles seldom cross, so this takes about one comparison for each."""
+    cdef Py_ssize_t k, place
+    for k in range(1, count):
+        place = k
+        while place > 0 and values[place - 1] > values[place]:
+            values[place - 1], values[place] = values[place], values[place - 1]
+            place -= 1
 
 
 cdef inline Py_ssize_t highest(const double* scores, Py_ssize_t stride, int count) noexcept nogil:

@@ -1,12 +1,14 @@
 """The losses by name: what they ask of the targets, where they start, and their units."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ensembles._kernels.exact_sum import exact_sum
-from ensembles._kernels.gradients import LossKind, portable_log
+from ensembles._kernels.gradients import LossKind, portable_exp, portable_log
 from ensembles._kernels.quantiles import quantile_of
 from ensembles.boosting.rows import Rows
 
@@ -15,6 +17,7 @@ from ensembles.boosting.rows import Rows
 MAX_LOG_STEP = 20.0
 MAX_TARGET = 1e100  # squared errors must stay finite
 _MIN_SHARE = 10 * float(np.finfo(float).eps)  # stands in for a share or a mean of zero
+_SPREAD_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,13 @@ class Loss:
     name: str
     kind: LossKind
     n_scores: int = 1
-    quantile: float = 0.5  # for the Huber loss, the share of rows whose error is squared
+    quantile: float = 0.5  # for the Huber loss with no delta, the share of rows with squared error
     multiplier: float = 1.0  # from the kernel's loss to the named one
+    quantiles: tuple[float, ...] = ()  # one for each score, in place of `quantile`
+    power: float = 1.5  # Tweedie's, strictly between 1 and 2
+    delta: float | None = None  # the error at which the Huber loss turns linear
+    ndcg_at: int = 10
+    function: Callable[[np.ndarray, np.ndarray], Any] | None = None  # gives the derivatives
 
     @classmethod
     def for_classes(cls, n_classes: int, name: str = "log_loss") -> "Loss":
@@ -57,50 +65,85 @@ class Loss:
         kind = LossKind.HUBER if name == "huber" else LossKind.PINBALL
         return cls(name, kind, quantile=float(quantile))
 
+    @classmethod
+    def tweedie(cls, power: float) -> "Loss":
+        ends = {1.0: LossKind.POISSON, 2.0: LossKind.GAMMA}
+        return cls("tweedie", ends.get(power, LossKind.TWEEDIE), power=float(power))
+
+    def for_outputs(self, n_outputs: int) -> "Loss":
+        """The mean of this loss over several scores."""
+        return replace(self, n_scores=n_outputs, multiplier=self.multiplier / n_outputs)
+
     @property
     def is_for_classes(self) -> bool:
         return self.kind in (LossKind.LOGISTIC, LossKind.SOFTMAX, LossKind.EXPONENTIAL)
 
     @property
+    def shapes(self) -> float | tuple[float, ...]:
+        """The gradient kernel's parameter."""
+        return self.power if self.kind == LossKind.TWEEDIE else self.quantiles or self.quantile
+
+    @property
     def centre(self) -> float | None:
         """The quantile of the residuals that a constant should be, if it is not a mean."""
-        return {LossKind.PINBALL: self.quantile, LossKind.HUBER: 0.5}.get(self.kind)
+        return 0.5 if self.kind == LossKind.HUBER else self.leaf_quantile(0)
+
+    def leaf_quantile(self, output: int) -> float | None:
+        """The quantile of its residuals that a leaf takes in place of a Newton step."""
+        if self.kind != LossKind.PINBALL:
+            return None
+        return self.quantiles[output] if self.quantiles else self.quantile
 
     @property
     def has_log_link(self) -> bool:
-        return self.kind in (LossKind.POISSON, LossKind.GAMMA)
+        return self.kind in (LossKind.POISSON, LossKind.GAMMA, LossKind.TWEEDIE)
 
     @property
     def max_step(self) -> float:
-        return MAX_LOG_STEP if self.is_for_classes or self.has_log_link else math.inf
+        is_logarithm = self.is_for_classes or self.has_log_link or self.kind == LossKind.LAMBDARANK
+        return MAX_LOG_STEP if is_logarithm else math.inf
 
     def check_targets(self, targets: np.ndarray, name: str) -> None:
         lowest, highest = targets.min(), targets.max()
         if max(-float(lowest), highest) > MAX_TARGET:
             raise ValueError(f"{name} has values beyond {MAX_TARGET:g} in size. Scale it down.")
         if self.kind == LossKind.GAMMA and lowest <= 0:
-            raise ValueError(f"loss='gamma' requires strictly positive {name}. Found {lowest}.")
-        if self.kind == LossKind.POISSON and (lowest < 0 or (highest == 0 and name == "y")):
             raise ValueError(
-                f"loss='poisson' requires non-negative {name} and sum(y) > 0. Found values from "
-                f"{lowest} to {highest}."
+                f"loss={self.name!r} requires strictly positive {name}. Found {lowest}."
+            )
+        if self.has_log_link and (lowest < 0 or (highest == 0 and name == "y")):
+            raise ValueError(
+                f"loss={self.name!r} requires non-negative {name} and sum(y) > 0. Found values "
+                f"from {lowest} to {highest}."
             )
 
     def baseline(self, rows: Rows) -> np.ndarray:
-        """The best constant scores."""
-        if self.centre is not None:
-            start = quantile_of(rows.targets, rows.weights, rows.weight_step, self.centre)
-            return np.array([start])
-        if not self.is_for_classes:
-            mean = _mean(rows)
-            return np.array([portable_log(mean or _MIN_SHARE) if self.has_log_link else mean])
-        step, weights = rows.weight_step, rows.weights
-        weights = None if weights is None else np.rint(weights / step) * step
-        totals = np.bincount(rows.targets, weights, minlength=max(self.n_scores, 2))
-        logs = [portable_log(max(total / rows.total_weight, _MIN_SHARE)) for total in totals]
-        if self.kind != LossKind.SOFTMAX:
-            return np.array([(logs[1] - logs[0]) / self.log_odds_per_score])
-        return np.array(logs) - math.fsum(logs) / len(logs)
+        """The best constant scores; only a first guess where `needs_search` says so."""
+        if self.kind == LossKind.SOFTMAX:
+            logs = _log_shares(rows, rows.targets, self.n_scores)
+            return np.array(logs) - math.fsum(logs) / len(logs)
+        return np.array([self._constant(rows, output) for output in range(self.n_scores)])
+
+    def needs_search(self, rows: Rows) -> bool:
+        if rows.offsets is not None and (self.is_for_classes or self.has_log_link):
+            return True
+        return self.kind == LossKind.CALLABLE
+
+    def _constant(self, rows: Rows, output: int) -> float:
+        if self.kind in (LossKind.LAMBDARANK, LossKind.CALLABLE):
+            return 0.0
+        targets = rows.targets_of(output)
+        shift = 0.0 if rows.offsets is None else _mean(rows, rows.offsets)
+        if self.is_for_classes:
+            absent, present = _log_shares(rows, targets, 2)
+            return (present - absent) / self.log_odds_per_score - shift
+        if self.has_log_link:
+            return portable_log(_mean(rows, targets) or _MIN_SHARE) - shift
+        if self.centre is None:
+            return _mean(rows, targets) - shift
+        residuals = targets if rows.offsets is None else targets - rows.offsets
+        quantile = self.leaf_quantile(output) or self.centre
+        return quantile_of(residuals, rows.weights, rows.weight_step, quantile)
 
     @property
     def log_odds_per_score(self) -> float:
@@ -109,9 +152,16 @@ class Loss:
     def units(self, rows: Rows) -> Units:
         if self.kind == LossKind.SQUARED:
             return Units(gradient=_power_of_two(np.ptp(rows.targets)))
-        if self.kind == LossKind.POISSON:
-            return Units(*[_power_of_two(_mean(rows))] * 2)
-        return Units()
+        if self.kind == LossKind.HUBER and self.delta is not None:
+            spread = typical_deviation(rows)
+            gradient = _power_of_two(min(self.delta, np.ptp(rows.targets)))
+            return Units(gradient, _power_of_two(self.delta / spread) if spread > self.delta else 1)
+        if self.kind not in (LossKind.POISSON, LossKind.TWEEDIE):
+            return Units()
+        size = max(_mean(rows, rows.targets_of(output)) for output in range(self.n_scores))
+        if self.kind == LossKind.TWEEDIE:
+            size = portable_exp((2 - self.power) * portable_log(size or _MIN_SHARE))
+        return Units(*[_power_of_two(size)] * 2)
 
 
 _SMOOTH_KINDS = {
@@ -122,8 +172,25 @@ _SMOOTH_KINDS = {
 REGRESSION_LOSSES = frozenset({*_SMOOTH_KINDS, "absolute_error", "quantile"})
 
 
-def _mean(rows: Rows) -> float:
-    return exact_sum(rows.targets, rows.weights) / rows.total_weight
+def typical_deviation(rows: Rows) -> float:
+    """The median distance of a target from the median, among the targets that differ from it."""
+    sample = rows.take(rows.sample(_SPREAD_ROWS))
+    targets = sample.targets.reshape(len(sample), -1)
+    if sample.offsets is not None:
+        targets = targets - sample.offsets[:, None]
+    distances = np.abs(targets - np.median(targets, axis=0))
+    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+
+
+def _mean(rows: Rows, values: np.ndarray) -> float:
+    return exact_sum(values, rows.weights) / rows.total_weight
+
+
+def _log_shares(rows: Rows, codes: np.ndarray, n_classes: int) -> list[float]:
+    step, weights = rows.weight_step, rows.weights
+    weights = None if weights is None else np.rint(weights / step) * step
+    totals = np.bincount(codes, weights, minlength=n_classes)
+    return [portable_log(max(total / rows.total_weight, _MIN_SHARE)) for total in totals]
 
 
 def _power_of_two(size: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from ensembles._kernels.team import Team
 from ensembles.boosting.losses import Loss, Units
 from ensembles.boosting.rows import Rows
-from ensembles.boosting.scores import Scores
+from ensembles.boosting.scores import Scores, best_constants
 from ensembles.boosting.stopping import ModelSoFar, Stopping
 from ensembles.data import Schema
 from ensembles.model.additive import AdditiveModel
@@ -53,7 +53,7 @@ class Booster(Generic[GrowerType]):
         if earlier or problem.offsets is not None:
             self._baseline = earlier.baseline if earlier else np.zeros(loss.n_scores)
         else:
-            self._baseline = loss.baseline(problem.train)
+            self._baseline = best_constants(team, loss, problem.train)
         self.n_rounds = earlier.n_rounds if earlier else 0
         self._units = loss.units(problem.train)
         start = earlier or self._baseline, problem.offsets
@@ -64,7 +64,7 @@ class Booster(Generic[GrowerType]):
             self._gradients = np.empty((loss.n_scores, 2, len(problem.train)))
         else:
             self._gradients = np.empty((loss.n_scores, len(problem.train), 2), np.float32)
-        if stopping and not stopping.train_scores:
+        if stopping and not stopping.watched:
             self._record(stopping)
 
     def add_round(self) -> bool:
@@ -76,6 +76,10 @@ class Booster(Generic[GrowerType]):
 
     def _record(self, stopping: Stopping) -> bool:
         return stopping.record(self._train, self._validation, ModelSoFar(self.model, self.n_rounds))
+
+    @property
+    def validation(self) -> Scores | None:
+        return self._validation
 
     @property
     def grower(self) -> GrowerType:

@@ -1,13 +1,14 @@
 """The rows that a fit learns from, or is validated on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from sklearn.model_selection import train_test_split
 
 from ensembles._kernels.exact_sum import exact_sum
+from ensembles.boosting.spread import Spread
 from ensembles.data import Table
 
 MAX_RELATIVE_WEIGHT = 2.0**40  # keeps gradients within float32, however fast weights decay
@@ -23,13 +24,22 @@ class Rows:
 
     table: Table
     numbers: np.ndarray | None  # the rows' numbers in the table; None for all of them
-    targets: np.ndarray
+    targets: np.ndarray  # (n_rows,) or (n_rows, n_outputs)
     weights: np.ndarray | None
     typical_weight: float
+    offsets: np.ndarray | None = None  # added to each of a row's raw scores
+    groups: np.ndarray | None = None  # codes of queries, or of rows that are held out together
 
     @classmethod
-    def of(cls, table: Table, targets: np.ndarray, weights: np.ndarray | None) -> "Rows":
-        rows = cls(table, None, targets, weights, 1.0)
+    def of(
+        cls,
+        table: Table,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        offsets: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+    ) -> "Rows":
+        rows = cls(table, None, targets, weights, 1.0, offsets, groups)
         if weights is not None and not weights.all():
             return rows.take(np.flatnonzero(weights))
         return rows
@@ -38,10 +48,20 @@ class Rows:
         return len(self.targets)
 
     def take(self, places: np.ndarray) -> "Rows":
-        weights = None if self.weights is None else self.weights[places]
-        return Rows(
-            self.table, self.numbers_at(places), self.targets[places], weights, self.typical_weight
+        weights, offsets, groups = (
+            None if array is None else array[places]
+            for array in (self.weights, self.offsets, self.groups)
         )
+        numbers, targets = self.numbers_at(places), self.targets[places]
+        return Rows(self.table, numbers, targets, weights, self.typical_weight, offsets, groups)
+
+    def split(self, is_held: np.ndarray) -> "tuple[Rows, Rows]":
+        """Training rows and validation rows, both in table order."""
+        return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
+
+    def targets_of(self, output: int) -> np.ndarray:
+        """One score's targets, contiguous."""
+        return self.targets if self.targets.ndim == 1 else self.targets[:, output].copy()
 
     def numbers_at(self, places: np.ndarray) -> np.ndarray:
         return places if self.numbers is None else self.numbers[places]
@@ -57,15 +77,15 @@ class Rows:
         median = np.quantile(self.weights[self.sample(1001)], 0.5, method="higher")
         typical = max(float(median), float(self.weights.max()) / MAX_RELATIVE_WEIGHT)
         weights = None if (self.weights == typical).all() else self.weights / typical
-        return Rows(self.table, self.numbers, self.targets, weights, self.typical_weight * typical)
+        return replace(self, weights=weights, typical_weight=self.typical_weight * typical)
 
     def sample(self, size: int) -> np.ndarray:
         """One place from each of `size` even stretches, so that sorted rows are no trap."""
-        if len(self) <= size:
-            return np.arange(len(self))
-        bounds = np.arange(size + 1) * len(self) // size
-        offsets = np.random.PCG64(0).random_raw(size) >> 1
-        return bounds[:-1] + offsets.view(np.int64) % np.diff(bounds)
+        return self.spread.sample(size)
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread.whole(len(self))
 
     @cached_property
     def all_weights(self) -> np.ndarray:
@@ -81,19 +101,24 @@ class Rows:
         return math.ldexp(1, math.frexp(self.total_weight)[1] - 50)
 
     def hold_out(self, size: float, stratify: bool, seed: int) -> "tuple[Rows, Rows]":
-        """Training rows, and a random share or number of validation rows, both in table order."""
+        """Training rows, and a random share or number of validation rows."""
         is_held = np.zeros(len(self), bool)
         is_held[_draw(self.targets, size, stratify, seed)] = True
-        return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
+        return self.split(is_held)
+
+
+def count_held(size: float, n_rows: int) -> int:
+    n_held = int(size) if size >= 1 else math.ceil(size * n_rows)
+    if n_held >= n_rows:
+        raise ValueError(
+            f"validation_fraction={size} leaves none of the n_samples={n_rows} rows to train "
+            "on. Lower it, or turn early stopping off."
+        )
+    return n_held
 
 
 def _draw(targets: np.ndarray, size: float, stratify: bool, seed: int) -> np.ndarray:
-    n_held = int(size) if size >= 1 else math.ceil(size * len(targets))
-    if n_held >= len(targets):
-        raise ValueError(
-            f"validation_fraction={size} leaves none of the n_samples={len(targets)} rows to train "
-            "on. Lower it, or turn early stopping off."
-        )
+    n_held = count_held(size, len(targets))
     places, labels = np.arange(len(targets)), None
     if stratify:
         counts = np.bincount(targets)

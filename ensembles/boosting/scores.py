@@ -1,20 +1,30 @@
 """The running raw scores of some rows, and the loss at them."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
+from scipy.optimize import brentq
 
 from ensembles._kernels.exact_sum import exact_sum
 from ensembles._kernels.gradients import LossKind, Objective
 from ensembles._kernels.quantiles import quantile_of
+from ensembles._kernels.ranking import LambdaRank
 from ensembles._kernels.team import Team
+from ensembles.boosting.custom import CallableObjective
 from ensembles.boosting.losses import Loss, Units
 from ensembles.boosting.rows import Rows
 from ensembles.model.additive import AdditiveModel
+
+_SEARCH_STEPS = [4.0**power for power in range(50)]  # far enough for any sensible raw score
 
 
 class Scores:
     """`values` is (n_scores, n_rows). It starts from a baseline, or from an earlier model.
 
-    `offsets` are added to that. They are (n_rows, n_scores), for all the rows of the table.
+    The rows' own offsets are added to that, and so are `offsets`, which are (n_rows, n_scores), for
+    all the rows of the table.
     """
 
     def __init__(
@@ -33,14 +43,14 @@ class Scores:
             self.values[:] = start[:, None]
         if offsets is not None:
             self.values += rows.among(offsets).T
-        self.objective = Objective(
-            team, loss.kind, loss.quantile, rows.targets, rows.weights, self.values
-        )
+        if rows.offsets is not None:
+            self.values += rows.offsets
+        self.objective = _objective(team, loss, rows, self.values)
 
     def adapt_loss(self) -> None:
         """Move the point where the Huber loss turns linear to its quantile of the errors."""
         rows, loss = self.rows, self.loss
-        if loss.kind == LossKind.HUBER:
+        if loss.kind == LossKind.HUBER and loss.delta is None:
             errors = np.abs(rows.targets - self.values[0])
             delta = quantile_of(errors, rows.all_weights, rows.weight_step, loss.quantile)
             self.objective.huber_delta = delta
@@ -57,3 +67,39 @@ class Scores:
         """Under the rows' own weights or those given; NaN if these are all zero."""
         total = self.rows.total_weight if weights is None else exact_sum(weights)
         return self.loss.multiplier * self.objective.total_loss(weights) / (total or np.nan)
+
+
+def _objective(team: Team, loss: Loss, rows: Rows, scores: np.ndarray) -> Any:
+    if loss.function is not None:
+        return CallableObjective(loss.function, rows, scores)
+    if loss.kind == LossKind.LAMBDARANK:
+        return LambdaRank(team, rows.targets, rows.groups, rows.weights, scores[0], loss.ndcg_at)
+    objective = Objective(team, loss.kind, loss.shapes, rows.targets, rows.weights, scores)
+    objective.huber_delta = loss.delta or 0.0
+    return objective
+
+
+def best_constants(team: Team, loss: Loss, rows: Rows) -> np.ndarray:
+    """The scores to start from. Where no formula gives them, the gradients are searched."""
+    start = loss.baseline(rows)
+    if not loss.needs_search(rows):
+        return start
+    scores, derivatives = Scores(team, loss, rows, start), np.empty((loss.n_scores, 2, len(rows)))
+    origin = scores.values.copy()
+
+    def descent(output: int, shift: float) -> float:
+        np.add(origin, shift, out=scores.values)
+        scores.differentiate(derivatives, Units())
+        return exact_sum(derivatives[output, 0], rows.weights)
+
+    return start + np.array([_root(partial(descent, output)) for output in range(loss.n_scores)])
+
+
+def _root(descent: Callable[[float], float]) -> float:
+    """Where a falling function crosses zero; zero if it never does."""
+    near, direction = 0.0, float(np.sign(descent(0.0)))
+    for step in _SEARCH_STEPS if direction else ():
+        if descent(direction * step) * direction <= 0:
+            return float(brentq(descent, near, direction * step, xtol=1e-300, disp=False))
+        near = direction * step
+    return 0.0

@@ -1,5 +1,6 @@
 """Early stopping: the scores after each round, and when they have stalled."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -31,13 +32,17 @@ def negative_loss(scores: Scores, model: ModelSoFar) -> float:
     return -scores.mean_loss()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Stopping:
-    """The lists get one entry for the starting point and one for each round."""
+    """The lists get one entry for the starting point and one for each round.
+
+    This is scikit-learn's rule: the fit ends once `patience` rounds have not beaten the score
+    before them, and keeps them all. With no patience, the scores are only recorded.
+    """
 
     judge_train: Judge
     judge_validation: Judge
-    patience: int
+    patience: int | None
     tolerance: float
     train_scores: list[float] = field(default_factory=list)
     validation_scores: list[float] = field(default_factory=list)
@@ -47,18 +52,52 @@ class Stopping:
         self.train_scores.append(self.judge_train(train, model))
         if validation is not None:
             self.validation_scores.append(self.judge_validation(validation, model))
-        return self._has_stalled(self.watched)
+        return self.patience is not None and self._has_stalled(self.patience, model.n_rounds)
 
     @property
     def watched(self) -> list[float]:
         return self.validation_scores or self.train_scores
 
-    def _has_stalled(self, scores: list[float]) -> bool:
-        if len(scores) <= self.patience:
+    @property
+    def n_surplus(self) -> int:
+        """How many of the last rounds to drop."""
+        return 0
+
+    @property
+    def _margin(self) -> float:
+        if self.tolerance > DEFAULT_TOLERANCE:
+            return self.tolerance
+        # With targets in tiny units the whole loss is below this, and every fit would stop.
+        return self.tolerance * min(1.0, abs(self.watched[0]))
+
+    def _has_stalled(self, patience: int, n_rounds: int) -> bool:
+        scores = self.watched
+        if len(scores) <= patience:
             return False
-        tolerance = self.tolerance
-        if tolerance <= DEFAULT_TOLERANCE:
-            # With targets in tiny units the whole loss is below this, and every fit would stop.
-            tolerance *= min(1.0, abs(scores[0]))
-        to_beat = scores[-self.patience - 1] + tolerance
-        return not any(score > to_beat for score in scores[-self.patience :])
+        to_beat = scores[-patience - 1] + self._margin
+        return not any(score > to_beat for score in scores[-patience:])
+
+
+@dataclass(eq=False)
+class BestRound(Stopping):
+    """Ends the fit `patience` rounds after its last real progress, and keeps the best round."""
+
+    _best: int = 0  # a place in the lists
+    _progress: int = 0  # the last score that beat the progress before it by the tolerance
+
+    @property
+    def n_surplus(self) -> int:
+        return 0 if self.patience is None else len(self.watched) - 1 - self._best
+
+    def _has_stalled(self, patience: int, n_rounds: int) -> bool:
+        scores, last = self.watched, len(self.watched) - 1
+        if math.isnan(scores[last]):
+            raise ValueError(
+                f"The score that early stopping watches is NaN after {n_rounds} rounds. Choose "
+                "another `scoring`, or other validation rows."
+            )
+        if n_rounds == 1 or scores[last] > scores[self._best]:  # a model has at least one round
+            self._best = last
+        if n_rounds == 1 or scores[last] > scores[self._progress] + self._margin:
+            self._progress = last
+        return last - self._progress >= patience

@@ -18,6 +18,7 @@ _RAW, _PROBABILITY, _CLASS = Output.RAW, Output.PROBABILITY, Output.CLASS
 class Boosted(Estimator):
     n_jobs: int | None
     _model: AdditiveModel
+    _offset: int | None = None  # the position of a column that is added to the raw scores
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -39,7 +40,7 @@ class Boosted(Estimator):
         """
         leaves = self._fitted_model().apply(self._encode(X), self.n_jobs)
         if isinstance(self, ClassifierMixin):
-            return leaves.reshape(len(leaves), self._model.n_rounds, len(self._model.baseline))
+            return leaves.reshape(len(leaves), self._model.n_rounds, -1)
         return leaves
 
     def _fitted_model(self) -> AdditiveModel:
@@ -79,7 +80,7 @@ class BoostedRegressor(RegressorMixin, Boosted):
         return self._predict(X, self._output)
 
     def predict_raw(self, X: Any) -> np.ndarray:
-        """Like `predict`, but before the link: its logarithm for the Poisson and gamma losses."""
+        """Like `predict`, but before the link: a logarithm for log links; quantiles unsorted."""
         return self._predict(X, _RAW)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
@@ -89,6 +90,7 @@ class BoostedRegressor(RegressorMixin, Boosted):
 
 class BoostedClassifier(ClassifierMixin, Boosted):
     classes_: np.ndarray
+    _labels: np.ndarray | None = None  # 0 and 1 in the dtype of y, if that had a column a label
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the likeliest class.
@@ -101,6 +103,8 @@ class BoostedClassifier(ClassifierMixin, Boosted):
         -------
         ndarray of shape (n_samples,)
         """
+        if self._labels is not None:
+            return self._labels[(self._predict(X, _RAW) > 0).view(np.uint8)]
         codes = self._predict(X, _CLASS)
         return self.classes_[codes]
 
@@ -116,6 +120,8 @@ class BoostedClassifier(ClassifierMixin, Boosted):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
+        if self._labels is not None:
+            return self._predict(X, Output.LABEL_PROBABILITY)
         probabilities = self._predict(X, _PROBABILITY)
         return probabilities if len(self.classes_) > 1 else np.ones((len(probabilities), 1))
 
@@ -135,12 +141,15 @@ class BoostedClassifier(ClassifierMixin, Boosted):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict` as it would be after each round."""
-        for codes in self._staged(X, _CLASS):
-            yield self.classes_[codes]
+        if self._labels is None:
+            yield from (self.classes_[codes] for codes in self._staged(X, _CLASS))
+        else:
+            yield from (self._labels[(raw > 0).view(np.uint8)] for raw in self._staged(X, _RAW))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict_proba` as it would be after each round."""
-        for probabilities in self._staged(X, _PROBABILITY):
+        output = _PROBABILITY if self._labels is None else Output.LABEL_PROBABILITY
+        for probabilities in self._staged(X, output):
             yield probabilities if len(self.classes_) > 1 else np.ones((len(probabilities), 1))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:

@@ -1,15 +1,24 @@
 """Drop-ins for scikit-learn's histogram gradient boosting."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.callback import with_callbacks
 
 from ensembles._kernels.outputs import Output
 from ensembles.boosting.losses import REGRESSION_LOSSES, Loss
-from ensembles.data import apply_class_weight, encode_classes, match_classes, numeric_target
+from ensembles.boosting.members import Plan
+from ensembles.boosting.rows import Rows
+from ensembles.boosting.settings import TreeSettings
+from ensembles.boosting.stopping import Judge, Stopping
+from ensembles.data import Schema, apply_class_weight, encode_classes, match_classes, numeric_target
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.boosted import BoostedClassifier, BoostedRegressor
-from ensembles.estimators.histogram_fit import RULES, HistogramBooster
+from ensembles.estimators.histogram_fit import RULES, Fold, Given, HistogramBooster
+
+AUTO_STOPPING_ROWS = 10_000
+_RULES = {**RULES, "max_iter": rule.integer(1), "max_bins": rule.integer(2, 255)}
 
 _SHARED_DOC = """learning_rate : float, default=0.1
         Each leaf's value is multiplied by this.
@@ -75,7 +84,90 @@ _SHARED_DOC = """learning_rate : float, default=0.1
         Only if all columns were named by strings."""
 
 
-class HistGradientBoostingRegressor(BoostedRegressor, HistogramBooster):
+class _DropIn(HistogramBooster):
+    _rounds_parameter = "max_iter"
+
+    learning_rate: float
+    max_iter: int
+    max_leaf_nodes: int | None
+    max_depth: int | None
+    min_samples_leaf: int
+    l2_regularization: float
+    max_features: float
+    max_bins: int
+    early_stopping: bool | str
+    validation_fraction: float | None
+    n_iter_no_change: int
+    tol: float
+
+    @with_callbacks
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Fit the model. If this raises, an earlier fit stays usable.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            An array, a sparse matrix, a list of rows, or a pandas, Polars or PyArrow frame.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            Rows of weight zero have no effect.
+        X_val, y_val, sample_weight_val : default=None
+            Rows for early stopping, in place of a share of `X`.
+
+        Returns
+        -------
+        self
+        """
+        rule.check_parameters(self, self._rules)
+        given_val = Given(X_val, y_val, sample_weight_val, suffix="_val")
+        return self._fit(Given(X, y, sample_weight), given_val)
+
+    def _plan(
+        self, schema: Schema, rows: Rows, given: Given, has_validation: bool
+    ) -> tuple[Plan, Iterable[Fold]]:
+        if has_validation and not self.early_stopping:
+            raise ValueError(
+                "X_val and y_val are passed to fit while at the same time early_stopping is False. "
+                "Set it to 'auto' or True."
+            )
+        stops_early = bool(self.early_stopping)
+        if self.early_stopping == "auto":
+            stops_early = rows.spread.n_rows > AUTO_STOPPING_ROWS or has_validation
+        monotone, interactions = self._constraints(schema)
+        settings = TreeSettings(
+            learning_rate=float(self.learning_rate),
+            max_leaves=self.max_leaf_nodes and int(self.max_leaf_nodes),
+            max_depth=self.max_depth and int(self.max_depth),
+            min_rows=int(self.min_samples_leaf),
+            l2=float(self.l2_regularization),
+            feature_share=float(self.max_features),
+            max_bins=int(self.max_bins),
+            monotone=monotone,
+            interactions=interactions,
+            seed=self._seed,
+        )
+        held_out = self.validation_fraction if stops_early and not has_validation else None
+        plan = Plan((settings,), int(self.max_iter), stops_early, held_out, self.n_iter_no_change)
+        return plan, self._random_folds(plan, rows)
+
+    def _stopping(self, plan: Plan, judges: tuple[Judge, Judge], has_rows: bool) -> Stopping:
+        stopping = Stopping(*judges, plan.patience, self.tol)
+        if self._continues_record(has_rows):
+            stopping.train_scores.extend(self.train_score_)
+            stopping.validation_scores.extend(self.validation_score_)
+        return stopping
+
+
+class HistGradientBoostingRegressor(BoostedRegressor, _DropIn):
     __doc__ = f"""Gradient-boosted trees on binned features, for a numeric target.
 
     Parameters
@@ -89,7 +181,7 @@ class HistGradientBoostingRegressor(BoostedRegressor, HistogramBooster):
     """
 
     _rules: ClassVar = {
-        **RULES,
+        **_RULES,
         "loss": rule.one_of(*REGRESSION_LOSSES),
         "quantile": rule.number(0, 1, "[]") | rule.NONE,
     }
@@ -160,7 +252,7 @@ class HistGradientBoostingRegressor(BoostedRegressor, HistogramBooster):
         return numeric_target(y_val, n_rows, "y_val")
 
 
-class HistGradientBoostingClassifier(BoostedClassifier, HistogramBooster):
+class HistGradientBoostingClassifier(BoostedClassifier, _DropIn):
     __doc__ = f"""Gradient-boosted trees on binned features, for classes.
 
     Parameters
@@ -175,7 +267,7 @@ class HistGradientBoostingClassifier(BoostedClassifier, HistogramBooster):
     """
 
     _rules: ClassVar = {
-        **RULES,
+        **_RULES,
         "loss": rule.one_of("log_loss"),
         "class_weight": rule.MAPPING | rule.one_of("balanced") | rule.NONE,
     }

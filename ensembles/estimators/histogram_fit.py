@@ -1,42 +1,50 @@
-"""The fit that the two histogram boosters share."""
+"""The fit that all histogram boosters share: read the rows, plan the members, and boost each."""
 
+import math
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin
 from sklearn.metrics import get_scorer_names
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 
+from ensembles.boosting.binning import Binning
+from ensembles.boosting.folds import random_folds
 from ensembles.boosting.leafwise import HistogramGrower
 from ensembles.boosting.losses import Loss
+from ensembles.boosting.members import Member, Outcome, Plan, average, boost, mean_curve
 from ensembles.boosting.rounds import Booster, Problem
 from ensembles.boosting.rows import Rows
-from ensembles.boosting.settings import TreeSettings
+from ensembles.boosting.settings import Interactions
 from ensembles.boosting.stopping import Judge, Stopping, negative_loss
-from ensembles.data import Schema, row_weights
+from ensembles.data import Schema, Table, row_weights
 from ensembles.estimators import parameters as rule
-from ensembles.estimators.base import progress
 from ensembles.estimators.boosted import Boosted
 from ensembles.estimators.constraints import interactions, monotone_signs
 from ensembles.estimators.scoring import MAX_SCORED_TRAINING_ROWS, ScorerJudge
+from ensembles.estimators.watching import Watcher, watching
 from ensembles.model.additive import AdditiveModel
 from ensembles.threads import thread_team
 
-AUTO_STOPPING_ROWS = 10_000
 MAX_ROWS = 2**32 - 1
+ACCEPTS_SPARSE = False  # until the grower does
+
+Fold = tuple[Rows, Rows | None]  # what a member trains on, and what it leaves out
 
 RULES = {
     **rule.COMMON_RULES,
     "learning_rate": rule.number(0, ends="()"),
-    "max_iter": rule.integer(1),
     "max_leaf_nodes": rule.integer(2) | rule.NONE,
     "max_depth": rule.integer(1) | rule.NONE,
     "min_samples_leaf": rule.integer(1),
     "l2_regularization": rule.number(0),
     "max_features": rule.number(0, 1, "(]", allow_int=False),
-    "max_bins": rule.integer(2, 255),
     "monotonic_cst": rule.ARRAY_LIKE | rule.MAPPING | rule.NONE,
     "interaction_cst": (
         rule.instance_of("a list of groups", list, tuple)
@@ -58,8 +66,34 @@ RULES = {
 }
 
 
-class HistogramBooster(Boosted, ABC):
+@dataclass(frozen=True, eq=False)
+class Given:
+    """The arguments of `fit` for the training rows or the validation rows, as they came."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+    groups: Any = None
+    suffix: str = ""  # of their names
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        names = ["X", "y"] * bool(self.suffix) + ["sample_weight", "groups"]
+        return {name + self.suffix: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Encoded rows, with what a scorer needs of the arguments that they came from."""
+
+    rows: Rows
+    X: Any
+    weights: np.ndarray | None  # of all the table's rows, in the user's units
+
+
+class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
     _rules: ClassVar[dict[str, rule.Rule]]
+    _rounds_parameter: ClassVar[str]
     _loss: Loss
     _seed: int
     _watched: tuple[str | None, Loss, bool]
@@ -67,111 +101,49 @@ class HistogramBooster(Boosted, ABC):
     train_score_: np.ndarray
     validation_score_: np.ndarray
 
-    learning_rate: float
-    max_iter: int
-    max_leaf_nodes: int | None
-    max_depth: int | None
-    min_samples_leaf: int
-    l2_regularization: float
-    max_features: float
-    max_bins: int
     categorical_features: Any
     monotonic_cst: Any
     interaction_cst: Any
     warm_start: bool
-    early_stopping: bool | str
     scoring: Any
-    validation_fraction: float | None
-    n_iter_no_change: int
-    tol: float
     verbose: int
     random_state: Any
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Fit the model. If this raises, an earlier fit stays usable.
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = ACCEPTS_SPARSE
+        return tags
 
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            An array, a list of rows, or a pandas, Polars or PyArrow frame.
-        y : array-like of shape (n_samples,)
-        sample_weight : array-like of shape (n_samples,), default=None
-            Rows of weight zero have no effect.
-        X_val, y_val, sample_weight_val : default=None
-            Rows for early stopping, in place of a share of `X`.
-
-        Returns
-        -------
-        self
-        """
-        rule.check_parameters(self, self._rules)
-        self._check_validation_arguments(X_val, y_val, sample_weight_val)
-        # `draft` gathers the fitted attributes, and stands in for `self` before scorers.
-        draft, earlier = copy(self), self._earlier_model()
-        if earlier:
-            schema, table = earlier.schema, self._encode(X)
-            schema.check_categorical_features(self.categorical_features)
-        else:
-            schema, table = Schema.fit(X, self.categorical_features)
-            draft._seed = int(check_random_state(self.random_state).randint(2**32 - 1, dtype="u8"))
-        if table.n_rows > MAX_ROWS:
-            raise ValueError(f"X has {table.n_rows} rows, but at most {MAX_ROWS} are supported.")
-        weights = row_weights(sample_weight, table.n_rows)
-        targets, weights = draft._learn_targets(y, table.n_rows, weights, is_warm=bool(earlier))
-        train, loss = Rows.of(table, targets, weights), draft._loss
-        loss.check_targets(train.targets, "y")
-        stops_early = self.early_stopping
-        if stops_early == "auto":
-            stops_early = len(train) > AUTO_STOPPING_ROWS or X_val is not None
-        draft._adopt(
-            schema, do_early_stopping_=bool(stops_early), n_trees_per_iteration_=loss.n_scores
-        )
-
-        validation, held_source = None, (X, weights)
-        if X_val is not None:
-            validation, weights_val = draft._validation_rows(
-                schema, X_val, y_val, sample_weight_val
-            )
-            held_source = X_val, weights_val
-        elif stops_early and self.validation_fraction is not None:
-            train, validation = train.hold_out(
-                self.validation_fraction, loss.is_for_classes, draft._seed
-            )
-        stopping = None
-        if stops_early:
-            stopping = Stopping(
-                draft._judge(X, weights, train, MAX_SCORED_TRAINING_ROWS),
-                draft._judge(*held_source, validation, MAX_ROWS),
-                self.n_iter_no_change,
-                self.tol,
-            )
-            # A warm start continues the record, unless it now watches something else.
-            measure = "a callable" if callable(self.scoring) else self.scoring
-            draft._watched = (measure, loss, validation is None)
-            if earlier and getattr(self, "_watched", None) == draft._watched:
-                stopping.train_scores.extend(self.train_score_)
-                stopping.validation_scores.extend(self.validation_score_)
-        validation = validation and validation.normalised()
-        draft._boost(Problem(schema, loss, train.normalised(), validation, earlier), stopping)
-        self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update(vars(draft))
-        return self
-
-    def get_metadata_routing(self) -> Any:
-        """Get the metadata that `fit` and `score` request."""
-        requests = super().get_metadata_routing()
+    def _get_metadata_request(self) -> Any:
+        requests = super()._get_metadata_request()
         if hasattr(requests.fit, "add_auto_request"):  # from scikit-learn 1.10
-            requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+            names = [name for name in requests.fit.requests if name.endswith("_val")]
+            requests.fit.add_auto_request(*names)
         return requests
+
+    def _fit(self, given: Given, given_val: Given, time_limit: float | None = None) -> Self:
+        deadline = time.monotonic() + (time_limit or math.inf)
+        _check_pairing(given_val)
+        # `draft` gathers the fitted attributes, and stands in for `self` before scorers.
+        draft, is_warm = copy(self), self.warm_start and "_model" in vars(self)
+        schema, whole = draft._read(given, is_warm)
+        held = None if given_val.X is None else draft._read_validation(schema, given_val)
+        plan, folds = draft._plan(schema, whole.rows, given, held is not None)
+        draft._adopt(schema, do_early_stopping_=plan.stops_early)
+        earlier = self._earlier_models(plan) if is_warm else [None] * len(plan.members)
+        members = (
+            draft._member(schema, plan, number, whole, fold, held, earlier[number])
+            for number, fold in enumerate(folds)
+        )
+        total = plan.max_rounds * len(plan.members)
+        done = sum(model.n_rounds for model in earlier if model)
+        metadata = given.metadata | given_val.metadata
+        with watching(self, total, done, given.X, given.y, **metadata) as watcher:
+            outcomes = draft._boost(schema, plan, whole.rows, members, deadline, watcher)
+            draft._adopt_outcomes(outcomes, earlier)
+            self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.update(vars(draft))
+        return self
 
     @abstractmethod
     def _learn_targets(
@@ -182,81 +154,166 @@ class HistogramBooster(Boosted, ABC):
     @abstractmethod
     def _validation_targets(self, y_val: Any, n_rows: int) -> np.ndarray: ...
 
-    def _check_validation_arguments(self, X_val: Any, y_val: Any, weights: Any) -> None:
-        if X_val is None:
-            if y_val is not None or weights is not None:
-                given = "sample_weight_val" if y_val is None else "y_val"
-                raise ValueError(f"{given} is provided, but X_val was not provided.")
-        elif y_val is None:
-            raise ValueError("X_val is provided, but y_val was not provided.")
-        elif not self.early_stopping:
-            raise ValueError(
-                "X_val and y_val are passed to fit while at the same time early_stopping is False. "
-                "Set it to 'auto' or True."
-            )
+    @abstractmethod
+    def _plan(
+        self, schema: Schema, rows: Rows, given: Given, has_validation: bool
+    ) -> tuple[Plan, Iterable[Fold]]:
+        """Resolve the parameters, and choose each member's rows."""
 
-    def _earlier_model(self) -> AdditiveModel | None:
-        if not self.warm_start or "_model" not in vars(self):
-            return None
-        if self.max_iter < self.n_iter_:
-            raise ValueError(
-                f"max_iter={self.max_iter} must be larger than or equal to n_iter_={self.n_iter_} "
-                "when warm_start==True"
-            )
-        return self._model
+    @abstractmethod
+    def _stopping(self, plan: Plan, judges: tuple[Judge, Judge], has_rows: bool) -> Stopping:
+        """The rule for one member. `has_rows` is whether it has validation rows."""
 
-    def _validation_rows(
-        self, schema: Schema, X_val: Any, y_val: Any, sample_weight_val: Any
-    ) -> tuple[Rows, np.ndarray | None]:
-        table = schema.encode(X_val, type(self).__name__)
-        weights = row_weights(sample_weight_val, table.n_rows, "sample_weight_val")
-        rows = Rows.of(table, self._validation_targets(y_val, table.n_rows), weights)
-        self._loss.check_targets(rows.targets, "y_val")
-        return rows, weights
+    def _read(self, given: Given, is_warm: bool) -> tuple[Schema, Part]:
+        if is_warm:
+            schema, table = self._model.schema, self._encode(given.X)
+            schema.check_categorical_features(self.categorical_features)
+        else:
+            schema, table = Schema.fit(given.X, self.categorical_features, ACCEPTS_SPARSE)
+            self._seed = int(check_random_state(self.random_state).randint(2**32 - 1, dtype="u8"))
+            self.__dict__.pop("_watched", None)
+        if table.n_rows > MAX_ROWS:
+            raise ValueError(f"X has {table.n_rows} rows, but at most {MAX_ROWS} are supported.")
+        weights = row_weights(given.sample_weight, table.n_rows)
+        targets, weights = self._learn_targets(given.y, table.n_rows, weights, is_warm)
+        self._learn_columns(schema, is_warm)
+        return schema, Part(self._rows(table, targets, weights, given), given.X, weights)
 
-    def _judge(self, X: Any, weights: np.ndarray | None, rows: Rows | None, max_rows: int) -> Judge:
-        if self.scoring == "loss" or rows is None:
-            return negative_loss
-        return ScorerJudge(self, self.scoring, X, weights, rows, max_rows)
+    def _learn_columns(self, schema: Schema, is_warm: bool) -> None:
+        """Find the columns that have a role of their own."""
 
-    def _tree_settings(self, schema: Schema) -> TreeSettings:
-        if self.monotonic_cst is not None and self._loss.n_scores > 1:
+    def _read_validation(self, schema: Schema, given: Given) -> Part:
+        table = schema.encode(given.X, type(self).__name__, ACCEPTS_SPARSE)
+        weights = row_weights(given.sample_weight, table.n_rows, "sample_weight_val")
+        targets = self._validation_targets(given.y, table.n_rows)
+        return Part(self._rows(table, targets, weights, given), given.X, weights)
+
+    def _rows(
+        self, table: Table, targets: np.ndarray, weights: np.ndarray | None, given: Given
+    ) -> Rows:
+        rows = Rows.of(table, targets, weights)
+        self._loss.check_targets(rows.targets, "y" + given.suffix)
+        return rows
+
+    def _encode(self, X: Any) -> Table:
+        return self._fitted_model().schema.encode(X, type(self).__name__, ACCEPTS_SPARSE)
+
+    def _constraints(self, schema: Schema) -> tuple[np.ndarray, Interactions]:
+        if self.monotonic_cst is not None and len(getattr(self, "classes_", ())) > 2:
             raise ValueError(
                 "monotonic constraints are not supported for multiclass classification. "
                 "Set monotonic_cst=None."
             )
-        return TreeSettings(
-            learning_rate=float(self.learning_rate),
-            max_leaves=self.max_leaf_nodes and int(self.max_leaf_nodes),
-            max_depth=self.max_depth and int(self.max_depth),
-            min_rows=int(self.min_samples_leaf),
-            l2=float(self.l2_regularization),
-            feature_share=float(self.max_features),
-            max_bins=int(self.max_bins),
-            monotone=monotone_signs(self.monotonic_cst, schema, type(self).__name__),
-            interactions=interactions(self.interaction_cst, schema.n_features),
-            seed=self._seed,
+        return (
+            monotone_signs(self.monotonic_cst, schema, type(self).__name__),
+            interactions(self.interaction_cst, schema.n_features),
         )
 
-    def _boost(self, problem: Problem, stopping: Stopping | None) -> None:
-        schema, max_iter = problem.schema, int(self.max_iter)
-        settings = self._tree_settings(schema)
-        # Rough CPU cycles: each tree visits every cell a few times, and every bin for each leaf.
-        work_per_tree = schema.n_features * (4 * len(problem.train) + 10_000)
-        with thread_team(self.n_jobs, max_iter * problem.loss.n_scores * work_per_tree) as team:
-            booster = Booster(
-                team, problem, partial(HistogramGrower, team, schema, settings), stopping
+    def _random_folds(self, plan: Plan, rows: Rows) -> Iterable[Fold]:
+        if plan.held_out is None:
+            return [(rows, None)] * len(plan.members)
+        stratify = hasattr(self, "classes_") and rows.targets.ndim == 1
+        masks = random_folds(rows, plan.held_out, len(plan.members), stratify, self._seed)
+        return map(rows.split, masks)
+
+    def _earlier_models(self, plan: Plan) -> list[AdditiveModel | None]:
+        """What each member of a warm start continues from."""
+        if plan.max_rounds < self.n_iter_:
+            raise ValueError(
+                f"{self._rounds_parameter}={plan.max_rounds} must be larger than or equal to "
+                f"n_iter_={self.n_iter_} when warm_start==True"
             )
-            with progress(self.verbose, self, max_iter, booster.n_rounds) as bar:
-                should_stop = False
-                while booster.n_rounds < max_iter and not should_stop:
-                    should_stop = booster.add_round()
-                    if bar is not None:
-                        if stopping and self.verbose > 1:
-                            bar.set_postfix(score=stopping.watched[-1], refresh=False)
-                        bar.update()
-        self._model, self.n_iter_ = booster.model(), booster.n_rounds
-        if not np.isfinite(self._model.trees.value).all():
-            raise ValueError(f"The fit diverged. Lower learning_rate={self.learning_rate}.")
-        self.train_score_ = np.array(stopping.train_scores if stopping else [])
-        self.validation_score_ = np.array(stopping.validation_scores if stopping else [])
+        return [self._model]
+
+    def _member(
+        self,
+        schema: Schema,
+        plan: Plan,
+        number: int,
+        whole: Part,
+        fold: Fold,
+        held: Part | None,
+        earlier: AdditiveModel | None,
+    ) -> Member:
+        train, left_out = fold
+        if held is None and left_out is not None and plan.stops_early:
+            held = replace(whole, rows=left_out)
+        stopping = None
+        if plan.stops_early or held is not None:
+            judges = (
+                self._judge(replace(whole, rows=train), MAX_SCORED_TRAINING_ROWS),
+                self._judge(held, MAX_ROWS),
+            )
+            stopping = self._stopping(plan, judges, held is not None)
+        validation = None if held is None else held.rows.normalised()
+        problem = Problem(schema, self._loss, train.normalised(), validation, earlier)
+        return Member(problem, plan.members[number], stopping)
+
+    def _judge(self, part: Part | None, max_rows: int) -> Judge:
+        if self.scoring == "loss" or part is None:
+            return negative_loss
+        return ScorerJudge(self, self.scoring, part.X, part.weights, part.rows, max_rows)
+
+    def _boost(
+        self,
+        schema: Schema,
+        plan: Plan,
+        rows: Rows,
+        members: Iterable[Member],
+        deadline: float,
+        watcher: Watcher,
+    ) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+
+        def so_far(booster: Booster[HistogramGrower]) -> dict[str, Any]:
+            return vars(self) | self._describe([*(o.model for o in outcomes), booster.model()])
+
+        def step(booster: Booster[HistogramGrower], stopping: Stopping | None) -> bool:
+            watcher.begin()
+            has_stalled = booster.add_round()
+            score = stopping.watched[-1] if stopping else None
+            return watcher.end(partial(so_far, booster), score) or has_stalled
+
+        # Rough CPU cycles: each tree visits every cell a few times, and every bin for each leaf.
+        work_per_tree = schema.n_features * (4 * len(rows) + 10_000)
+        n_members, binning = len(plan.members), None
+        work = n_members * plan.max_rounds * self._loss.n_scores * work_per_tree
+        with thread_team(self.n_jobs, work) as team:
+            if n_members > 1:
+                binning = Binning.fit(team, rows.normalised(), schema, plan.members[0].max_bins)
+            for member in members:
+                now = time.monotonic()
+                own_deadline = now + (deadline - now) / (n_members - len(outcomes))
+                outcomes.append(boost(team, member, binning, plan.max_rounds, own_deadline, step))
+                if watcher.is_stopped and not member.problem.earlier:
+                    break
+        return outcomes
+
+    def _describe(self, models: list[AdditiveModel]) -> dict[str, Any]:
+        """The fitted attributes that follow from the members' models."""
+        model = average(models)
+        return {
+            "_model": model,
+            "n_iter_": max(each.n_rounds for each in models),
+            "n_trees_per_iteration_": len(model.trees) // model.n_rounds,
+        }
+
+    def _adopt_outcomes(self, outcomes: list[Outcome], earlier: list[AdditiveModel | None]) -> None:
+        self.__dict__.update(self._describe([outcome.model for outcome in outcomes]))
+        self.train_score_ = mean_curve([outcome.train_curve for outcome in outcomes])
+        self.validation_score_ = mean_curve([outcome.validation_curve for outcome in outcomes])
+
+    def _continues_record(self, has_rows: bool) -> bool:
+        """Note what the curves measure, and say whether a warm start's earlier ones did too."""
+        before = getattr(self, "_watched", None)
+        measure = "a callable" if callable(self.scoring) else self.scoring
+        self._watched = (measure, self._loss, not has_rows)
+        return before == self._watched
+
+
+def _check_pairing(given: Given) -> None:
+    if given.X is not None and given.y is None:
+        raise ValueError("X_val is provided, but y_val was not provided.")
+    for name, value in given.metadata.items():
+        if given.X is None and value is not None:
+            raise ValueError(f"{name} is provided, but X_val was not provided.")

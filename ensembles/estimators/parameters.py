@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -54,6 +55,15 @@ def number(low: float, high: float = math.inf, ends: str = "[)", allow_int: bool
         return is_end or low < float(value) < high
 
     return Rule(f"a float in the range {ends[0]}{low}, {high}{ends[1]}", accepts)
+
+
+def rising(each: Rule) -> Rule:
+    def accepts(values: Any) -> bool:
+        if not np.iterable(values) or not ARRAY_LIKE.accepts(values) or not len(values):
+            return False
+        return all(map(each.accepts, values)) and all(a < b for a, b in pairwise(values))
+
+    return Rule("a rising list of such", accepts)
 
 
 def one_of(*options: str) -> Rule:

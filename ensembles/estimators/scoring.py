@@ -1,6 +1,7 @@
 """Let a scikit-learn scorer judge a fit in progress."""
 
 from copy import copy
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,16 @@ class ScorerJudge:
         self._estimator, self._scorer = estimator, check_scoring(estimator, scoring)
         self._places = rows.sample(max_rows)
         classes = getattr(estimator, "classes_", None)
-        if classes is not None:  # scorers of probabilities need to see every class
+        if classes is not None and rows.targets.ndim == 2:
+            classes = vars(estimator)["_labels"]
+        elif classes is not None:  # scorers of probabilities need to see every class
             self._places = np.union1d(self._places, np.unique(rows.targets, return_index=True)[1])
         numbers, targets = rows.numbers_at(self._places), rows.targets[self._places]
         self._X = X if len(numbers) == rows.table.n_rows else take_rows(X, numbers)
         self._y = targets if classes is None else classes[targets]
         self._keywords = {} if weights is None else {"sample_weight": weights[numbers]}
+        if rows.groups is not None and _takes_groups(estimator, scoring):
+            self._keywords["groups"] = rows.groups[self._places]
 
     def __call__(self, scores: Scores, model: ModelSoFar) -> float:
         estimator, known = copy(self._estimator), scores.values.T[self._places]
@@ -52,3 +57,8 @@ class ScorerJudge:
 
         estimator.__dict__["_predict"] = predict
         return float(self._scorer(estimator, self._X, self._y, **self._keywords))
+
+
+def _takes_groups(estimator: Any, scoring: Any) -> bool:
+    function = estimator.score if scoring is None else scoring
+    return callable(function) and "groups" in signature(function).parameters

@@ -1,0 +1,347 @@
+"""The estimators that expose all of the boosting engine."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.metrics import d2_pinball_score
+from sklearn.utils import Tags
+
+from ensembles._kernels.gradients import LossKind
+from ensembles._kernels.outputs import Output
+from ensembles._kernels.ranking import LambdaRank
+from ensembles._kernels.team import Team
+from ensembles.boosting.losses import REGRESSION_LOSSES, Loss, typical_deviation
+from ensembles.boosting.rows import Rows
+from ensembles.data import (
+    Schema,
+    Table,
+    apply_class_weight,
+    encode_classes,
+    match_classes,
+    numeric_target,
+    row_weights,
+)
+from ensembles.estimators import parameters as rule
+from ensembles.estimators.boosted import BoostedClassifier, BoostedRegressor
+from ensembles.estimators.boosted_trees_docs import SHARED_DOC
+from ensembles.estimators.boosted_trees_fit import RULES, Auto, BoostedTrees
+from ensembles.estimators.histogram_fit import Given
+from ensembles.estimators.splits import Split, group_codes
+
+HUBER_DEVIATIONS = 2.0  # median deviations: Huber's 1.345 standard deviations, for normal targets
+MAX_RELEVANCE = 31
+_PROPER_SHARE = rule.number(0, 1, "()")
+
+
+@dataclass(repr=False, eq=False)
+class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
+    __doc__ = f"""Gradient-boosted trees for one numeric target or several.
+
+    Parameters
+    ----------
+    loss : str or callable, default="squared_error"
+        "squared_error", "absolute_error", "huber", "quantile", or, with a log link, "poisson",
+        "gamma" and "tweedie". A callable takes `(y, raw)` and returns `(gradient, hessian)`,
+        without weights; `predict` then gives raw scores.
+    quantile : float, list of float or None, default=None
+        For `loss="quantile"`. A rising list gives a column for each, and these never cross.
+    tweedie_power : float, default=1.5
+        For `loss="tweedie"`: from 1, which is the Poisson loss, to 2, the gamma loss.
+    huber_delta : float or "auto", default="auto"
+        The error at which `loss="huber"` turns linear. "auto" is twice the median distance of the
+        targets from their median.
+    {SHARED_DOC}
+    """
+
+    loss: Any = "squared_error"
+    _: KW_ONLY
+    quantile: Any = None
+    tweedie_power: float = 1.5
+    huber_delta: float | Auto = "auto"
+
+    _rules: ClassVar = {
+        **RULES,
+        "loss": rule.one_of(*REGRESSION_LOSSES, "huber", "tweedie") | rule.CALLABLE,
+        "quantile": _PROPER_SHARE | rule.rising(_PROPER_SHARE) | rule.NONE,
+        "tweedie_power": rule.number(1, 2, "[]"),
+        "huber_delta": rule.one_of("auto") | rule.number(0, ends="()"),
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for a list of quantiles the mean share of the pinball loss that is explained."""
+        if self._output != Output.SORTED:
+            return float(super().score(X, y, sample_weight))
+        shares = [
+            d2_pinball_score(y, column, sample_weight=sample_weight, alpha=quantile)
+            for column, quantile in zip(self.predict(X).T, self._loss.quantiles, strict=True)
+        ]
+        return float(np.mean(shares))
+
+    def _learn_targets(
+        self, y: Any, n_rows: int, weights: np.ndarray | None, is_warm: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        targets, loss = _numbers(y, n_rows, "y"), self._named_loss()
+        if loss.quantiles and targets.ndim == 2:
+            raise ValueError("quantile is a list, so y must have one column. Fit a model for each.")
+        loss = loss.for_outputs(len(loss.quantiles) or targets[0].size)
+        output = Output.EXPONENTIAL if loss.has_log_link else Output.RAW
+        output = Output.SORTED if loss.quantiles else output
+        if is_warm and (output, loss.n_scores) != (self._output, self._loss.n_scores):
+            raise ValueError(
+                f"warm_start cannot go from loss={self._loss.name!r} with {self._loss.n_scores} "
+                f"outputs to {loss.name!r} with {loss.n_scores}. Set warm_start=False."
+            )
+        self._loss, self._output = loss, output
+        return targets, weights
+
+    def _named_loss(self) -> Loss:
+        if self.quantile is not None and self.loss != "quantile":
+            raise ValueError(f"quantile is given, but loss is {self.loss!r}. Set loss='quantile'.")
+        if callable(self.loss):
+            return Loss("callable", LossKind.CALLABLE, function=self.loss)
+        if self.loss == "tweedie":
+            return Loss.tweedie(self.tweedie_power)
+        if self.loss == "huber":
+            return Loss("huber", LossKind.HUBER)
+        if np.ndim(self.quantile):
+            return Loss("quantile", LossKind.PINBALL, quantiles=tuple(map(float, self.quantile)))
+        return Loss.for_numbers(self.loss, self.quantile)
+
+    def _rows(
+        self, table: Table, targets: np.ndarray, weights: np.ndarray | None, given: Given
+    ) -> Rows:
+        rows = super()._rows(table, targets, weights, given)
+        if self._loss.kind == LossKind.HUBER and self._loss.delta is None:
+            delta = self.huber_delta
+            delta = HUBER_DEVIATIONS * typical_deviation(rows) if delta == "auto" else float(delta)
+            self._loss = replace(self._loss, delta=delta)
+        return rows
+
+    def _validation_targets(self, y_val: Any, n_rows: int) -> np.ndarray:
+        targets = _numbers(y_val, n_rows, "y_val")
+        _check_width(targets, 1 if self._loss.quantiles else self._loss.n_scores, "y_val")
+        return targets
+
+
+@dataclass(repr=False, eq=False)
+class BoostedTreesClassifier(BoostedClassifier, BoostedTrees):
+    __doc__ = f"""Gradient-boosted trees for classes, or for a matrix of 0 and 1 with a label a column.
+
+    Parameters
+    ----------
+    loss : "log_loss" or callable, default="log_loss"
+        A callable takes `(y, raw)`, with `y` as positions in `classes_`, and returns
+        `(gradient, hessian)` in the shape of `raw`, without weights. Raw scores are log-odds.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies each row's weight: by its label's entry, or inversely to its class's size.
+    {SHARED_DOC}
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels; for a matrix, the positions of its columns.
+    """
+
+    loss: Any = "log_loss"
+    _: KW_ONLY
+    class_weight: Any = None
+
+    _rules: ClassVar = {
+        **RULES,
+        "loss": rule.one_of("log_loss") | rule.CALLABLE,
+        "class_weight": rule.MAPPING | rule.one_of("balanced") | rule.NONE,
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _learn_targets(
+        self, y: Any, n_rows: int, weights: np.ndarray | None, is_warm: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        if is_warm:
+            codes = self._validation_targets(y, n_rows, "y")
+        elif _is_matrix(y):
+            codes = _indicators(y, n_rows, "y")
+            self.classes_ = np.arange(codes.shape[1])
+            self._labels = np.array([0, 1], getattr(y, "dtype", int))
+        else:
+            (self.classes_, codes), self._labels = encode_classes(y, n_rows), None
+        if self._labels is None:
+            loss = Loss.for_classes(len(self.classes_))
+            weights = apply_class_weight(self.class_weight, self.classes_, codes, weights)
+        elif self.class_weight is None:
+            loss = Loss.for_classes(2).for_outputs(len(self.classes_))
+        else:
+            raise ValueError("class_weight needs one label a row. For a matrix, use sample_weight.")
+        is_own = callable(self.loss)
+        self._loss = replace(loss, name="callable", function=self.loss) if is_own else loss
+        return codes, weights
+
+    def _learn_columns(self, schema: Schema, is_warm: bool) -> None:
+        super()._learn_columns(schema, is_warm)
+        if self._offset is not None and self._loss.kind == LossKind.SOFTMAX:
+            raise ValueError(
+                f"offset_column needs two classes, but y has {len(self.classes_)}: adding the same "
+                "to every class's score would change nothing."
+            )
+
+    def _validation_targets(self, y_val: Any, n_rows: int, name: str = "y_val") -> np.ndarray:
+        if self._labels is None:
+            return match_classes(y_val, self.classes_, n_rows, name)
+        codes = _indicators(y_val, n_rows, name)
+        _check_width(codes, len(self.classes_), name)
+        return codes
+
+
+@dataclass(repr=False, eq=False)
+class BoostedTreesRanker(BoostedTrees):
+    __doc__ = f"""Gradient-boosted trees that put the rows of each query in order of relevance.
+
+    `y` is the relevance, from 0 to {MAX_RELEVANCE}, and `groups` holds each row's query.
+
+    Parameters
+    ----------
+    loss : "lambdarank" or callable, default="lambdarank"
+        A callable takes `(y, raw)` and returns `(gradient, hessian)`, without weights.
+    ndcg_at : int, default=10
+        The ranks that count in `score` and for early stopping. Training looks at 30 at least.
+    {SHARED_DOC}
+    """
+
+    loss: Any = "lambdarank"
+    _: KW_ONLY
+    ndcg_at: int = 10
+
+    _rules: ClassVar = {
+        **RULES,
+        "loss": rule.one_of("lambdarank") | rule.CALLABLE,
+        "ndcg_at": rule.integer(1),
+    }
+    # Nothing works without the queries, so they are routed unasked.
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__score: ClassVar = {"groups": True}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Score each row. Within a query, higher scores rank first.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._predict(X, Output.RAW)
+
+    predict_raw = predict
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict` as it would be after each round."""
+        yield from self._staged(X, Output.RAW)
+
+    def score(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
+        """The queries' mean NDCG at `ndcg_at`, with gains of ``2**y - 1``.
+
+        Tied rows share their ranks, and a query with no relevant row counts as 1.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        groups : array-like of shape (n_samples,)
+            Each row's query. Required.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A query counts with the mean weight of its rows. Rows of weight zero are left out.
+
+        Returns
+        -------
+        float
+        """
+        scores = self.predict(X)
+        _require_queries(groups, "groups")
+        labels, codes = _relevance(y, len(scores), "y"), group_codes(groups, len(scores), "groups")
+        weights = row_weights(sample_weight, len(scores))
+        if weights is not None:
+            labels, codes, scores, weights = (
+                array[weights > 0] for array in (labels, codes, scores, weights)
+            )
+        return LambdaRank(Team(), labels, codes, weights, scores, self.ndcg_at).mean_ndcg()
+
+    def _learn_targets(
+        self, y: Any, n_rows: int, weights: np.ndarray | None, is_warm: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        loss = Loss("lambdarank", LossKind.LAMBDARANK, ndcg_at=int(self.ndcg_at))
+        is_own = callable(self.loss)
+        self._loss = replace(loss, name="callable", function=self.loss) if is_own else loss
+        return _relevance(y, n_rows, "y"), weights
+
+    def _validation_targets(self, y_val: Any, n_rows: int) -> np.ndarray:
+        return _relevance(y_val, n_rows, "y_val")
+
+    def _rows(
+        self, table: Table, targets: np.ndarray, weights: np.ndarray | None, given: Given
+    ) -> Rows:
+        _require_queries(given.groups, "groups" + given.suffix)
+        return super()._rows(table, targets, weights, given)
+
+    def _splits(self, rows: Rows, given: Given, has_validation: bool) -> list[Split]:
+        splits, queries = super()._splits(rows, given, has_validation), np.asarray(rows.groups)
+        if any(np.isin(queries[held], queries[train]).any() for train, held in splits):
+            raise ValueError(
+                "cv cuts a query in two. Use a splitter by groups, such as GroupKFold."
+            )
+        return splits
+
+
+def _is_matrix(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _numbers(y: Any, n_rows: int, name: str) -> np.ndarray:
+    targets = numeric_target(y, n_rows, name, multi_output=True)
+    return targets if targets[0].size > 1 else targets.reshape(-1)
+
+
+def _indicators(y: Any, n_rows: int, name: str) -> np.ndarray:
+    values = numeric_target(y.toarray() if issparse(y) else y, n_rows, name, multi_output=True)
+    is_other = (values != 0) & (values != 1)
+    if is_other.any():
+        raise ValueError(
+            f"Unknown label type: {name} has several columns, so it must hold only 0 and 1, but "
+            f"holds {values[is_other][0]:g}. For several targets, use MultiOutputClassifier."
+        )
+    return values.astype(np.uint8)
+
+
+def _check_width(targets: np.ndarray, n_columns: int, name: str) -> None:
+    if targets[0].size != n_columns:
+        raise ValueError(f"{name} has {targets[0].size} columns, but the model has {n_columns}.")
+
+
+def _relevance(y: Any, n_rows: int, name: str) -> np.ndarray:
+    labels = numeric_target(y, n_rows, name)
+    if labels.min() < 0 or labels.max() > MAX_RELEVANCE:
+        raise ValueError(
+            f"{name} must hold relevances from 0 to {MAX_RELEVANCE}, since a row's gain is "
+            f"2**y - 1. Found values from {labels.min():g} to {labels.max():g}."
+        )
+    return labels
+
+
+def _require_queries(groups: Any, name: str) -> None:
+    if groups is None:
+        raise ValueError(f"BoostedTreesRanker requires {name}: the id of each row's query.")

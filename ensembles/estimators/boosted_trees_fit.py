@@ -1,0 +1,325 @@
+"""What the three BoostedTrees estimators add to the histogram boosters' fit."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.callback import with_callbacks
+
+from ensembles._kernels.outputs import Output, from_scores
+from ensembles.boosting.members import Outcome, Plan, separate, staged_scores
+from ensembles.boosting.rows import Rows
+from ensembles.boosting.settings import Interactions, TreeSettings
+from ensembles.boosting.stopping import BestRound, Judge, Stopping
+from ensembles.data import Schema, Table
+from ensembles.estimators import parameters as rule
+from ensembles.estimators import policy
+from ensembles.estimators.foreign_names import refuse_foreign, refusing_foreign
+from ensembles.estimators.histogram_fit import RULES as HISTOGRAM_RULES
+from ensembles.estimators.histogram_fit import Fold, Given, HistogramBooster
+from ensembles.estimators.offsets import (
+    checked_offsets,
+    offset_position,
+    read_offsets,
+    without_offsets,
+)
+from ensembles.estimators.splits import Split, group_codes, read_splits
+from ensembles.model.additive import AdditiveModel
+
+Auto = Literal["auto"]
+_RAW = Output.RAW
+
+_SHARE = rule.number(0, 1, "(]")
+_TUNABLE = {
+    "n_estimators": rule.integer(1),
+    "min_child_weight": rule.number(0) | rule.NONE,
+    "min_split_gain": rule.number(0),
+    "max_bins": rule.integer(2, 65_535),
+    "l1_regularization": rule.number(0),
+    "max_delta_step": rule.number(0) | rule.NONE,
+    "subsample": _SHARE,
+    "sampling": rule.one_of("uniform", "goss", "mvs"),
+    "max_features_per_tree": _SHARE,
+    "grow_policy": rule.one_of("leafwise", "depthwise"),
+    "multi_strategy": rule.one_of("one_output_per_tree", "multi_output_tree"),
+    "n_members": rule.integer(1),
+    **{
+        name: HISTOGRAM_RULES[name]
+        for name in (
+            "learning_rate",
+            "max_leaf_nodes",
+            "max_depth",
+            "min_samples_leaf",
+            "l2_regularization",
+            "max_features",
+            "validation_fraction",
+            "n_iter_no_change",
+        )
+    },
+}
+RULES = {
+    **HISTOGRAM_RULES,
+    **{name: rule.one_of("auto") | each for name, each in _TUNABLE.items()},
+    "offset_column": rule.instance_of("a column's name or position", str, int, np.integer)
+    | rule.NONE,
+    "cv": (
+        rule.integer(2)
+        | rule.Rule("a splitter", lambda cv: hasattr(cv, "get_n_splits"))
+        | rule.Rule("a list of splits", lambda cv: np.iterable(cv) and not isinstance(cv, str))
+        | rule.NONE
+    ),
+    "time_limit": rule.number(0, ends="(]") | rule.NONE,
+}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BoostedTrees(HistogramBooster):
+    """The fields are the parameters that all three take."""
+
+    n_estimators: int | Auto = "auto"
+    learning_rate: float | Auto = "auto"
+    max_leaf_nodes: int | Auto | None = "auto"
+    max_depth: int | Auto | None = "auto"
+    min_samples_leaf: int | Auto = "auto"
+    min_child_weight: float | Auto | None = "auto"
+    min_split_gain: float | Auto = "auto"
+    max_bins: int | Auto = "auto"
+    l1_regularization: float | Auto = "auto"
+    l2_regularization: float | Auto = "auto"
+    max_delta_step: float | Auto | None = "auto"
+    subsample: float | Auto = "auto"
+    sampling: str = "auto"
+    max_features: float | Auto = "auto"
+    max_features_per_tree: float | Auto = "auto"
+    grow_policy: str = "auto"
+    multi_strategy: str = "auto"
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+    n_members: int | Auto = "auto"
+    offset_column: str | int | None = None
+    early_stopping: bool | Auto = "auto"
+    validation_fraction: float | Auto | None = "auto"
+    n_iter_no_change: int | Auto = "auto"
+    scoring: Any = "loss"
+    cv: Any = None
+    tol: float = 1e-7
+    time_limit: float | None = None
+    warm_start: bool = False
+    categorical_features: Any = "from_dtype"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    _rounds_parameter = "n_estimators"
+
+    def __new__(cls, *_: Any, **parameters: Any) -> Self:
+        refuse_foreign(cls, parameters)
+        return super().__new__(cls)
+
+    @refusing_foreign
+    def set_params(self, **parameters: Any) -> Self:
+        """Set some parameters, and return the estimator."""
+        super().set_params(**parameters)
+        return self
+
+    @refusing_foreign
+    @with_callbacks
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+        groups_val: Any = None,
+    ) -> Self:
+        """Fit the model. If this raises, an earlier fit stays usable.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            An array, a sparse matrix, a list of rows, or a pandas, Polars or PyArrow frame.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), default=None
+            Rows of weight zero have no effect.
+        X_val, y_val, sample_weight_val : default=None
+            Rows for early stopping, in place of a share of `X`. With `early_stopping=False` they
+            are only scored.
+        groups : array-like of shape (n_samples,), default=None
+            An id for each row, in any order. A group is held out whole, and `cv` gets the ids.
+            The ranker requires them: they are its queries.
+        groups_val : array-like, default=None
+            The ids of the rows of `X_val`, for the ranker and for a scorer that takes `groups`.
+
+        Returns
+        -------
+        self
+        """
+        rule.check_parameters(self, self._rules)
+        given_val = Given(X_val, y_val, sample_weight_val, groups_val, "_val")
+        return self._fit(Given(X, y, sample_weight, groups), given_val, self.time_limit)
+
+    def _learn_columns(self, schema: Schema, is_warm: bool) -> None:
+        position = offset_position(self.offset_column, schema)
+        if is_warm and position != self._offset:
+            raise ValueError("offset_column differs from the earlier fit's. Set warm_start=False.")
+        self._offset = position
+
+    def _rows(
+        self, table: Table, targets: np.ndarray, weights: np.ndarray | None, given: Given
+    ) -> Rows:
+        rows = super()._rows(table, targets, weights, given)
+        if given.groups is not None:
+            codes = group_codes(given.groups, table.n_rows, "groups" + given.suffix)
+            rows = replace(rows, groups=rows.among(codes))
+        if self._offset is None:
+            return rows
+        offsets = checked_offsets(rows.among(read_offsets(table, self._offset)), rows.numbers)
+        return replace(rows, table=without_offsets(table, self._offset), offsets=offsets)
+
+    def _plan(
+        self, schema: Schema, rows: Rows, given: Given, has_validation: bool
+    ) -> tuple[Plan, Iterable[Fold]]:
+        splits = self._splits(rows, given, has_validation)
+        sizes = [len(train) for train, _ in splits]
+        facts = policy.Facts(schema, rows, self._loss, has_validation, sizes)
+        whole, members = policy.resolve(self._explicit(), facts)
+        self.settings_ = whole | {name: _shared(members, name) for name in members[0]}
+
+        constraints = self._constraints(schema)
+        settings = tuple(
+            _tree_settings(member, *constraints, (self._seed + number) % 2**32, self._loss.n_scores)
+            for number, member in enumerate(members)
+        )
+        stops_early = bool(whole["early_stopping"])
+        # Members that do not need their folds for stopping leave them out all the same, to differ.
+        holds_out = len(members) > 1 or (stops_early and not has_validation)
+        held_out = whole["validation_fraction"] if holds_out else None
+        n_rounds, patience = int(whole["n_estimators"]), int(whole["n_iter_no_change"])
+        plan = Plan(settings, n_rounds, stops_early, held_out, patience)
+        if not splits:
+            return plan, self._random_folds(plan, rows)
+        chosen = (splits[number % len(splits)] for number in range(-len(members), 0))
+        return plan, ((rows.take(train), rows.take(held)) for train, held in chosen)
+
+    def _explicit(self) -> dict[str, Any]:
+        """The parameters that are not at their defaults."""
+        pairs = ((field, getattr(self, field.name)) for field in fields(self))
+        return {
+            field.name: value
+            for field, value in pairs
+            if type(value) is not type(field.default) or value != field.default
+        }
+
+    def _splits(self, rows: Rows, given: Given, has_validation: bool) -> list[Split]:
+        if self.cv is None:
+            return []
+        if has_validation or not self.early_stopping:
+            reason = "X_val is given too" if has_validation else "early_stopping is False"
+            raise ValueError(f"cv chooses the rows for early stopping, but {reason}. Set cv=None.")
+        is_classifier = hasattr(self, "classes_")
+        return read_splits(self.cv, given.X, given.y, given.groups, rows, is_classifier)
+
+    def _stopping(self, plan: Plan, judges: tuple[Judge, Judge], has_rows: bool) -> Stopping:
+        return BestRound(*judges, plan.patience if plan.stops_early else None, self.tol)
+
+    def _earlier_models(self, plan: Plan) -> list[AdditiveModel | None]:
+        super()._earlier_models(plan)
+        if len(plan.members) != len(self.member_rounds_):
+            raise ValueError(
+                f"A warm start needs the earlier fit's n_members={len(self.member_rounds_)}, not "
+                f"{len(plan.members)}."
+            )
+        if plan.members[0].has_vector_leaves != (self._model.trees.value.shape[1] > 1):
+            earlier = self.settings_["multi_strategy"]
+            raise ValueError(f"A warm start needs the earlier fit's multi_strategy={earlier!r}.")
+        return list(separate(self._model, self.member_rounds_, self._member_baselines))
+
+    def _describe(self, models: list[AdditiveModel]) -> dict[str, Any]:
+        return super()._describe(models) | {
+            "member_rounds_": np.array([model.n_rounds for model in models]),
+            "_member_baselines": np.array([model.baseline for model in models]),
+        }
+
+    def _adopt_outcomes(self, outcomes: list[Outcome], earlier: list[AdditiveModel | None]) -> None:
+        continues = self._continues_record(bool(outcomes[0].validation_curve))
+        curves = (self.train_score_, self.validation_score_) if continues else ([], [])
+        outcomes = [
+            replace(
+                outcome,
+                train_curve=_after(curves[0], model, outcome.train_curve),
+                validation_curve=_after(curves[1], model, outcome.validation_curve),
+            )
+            for outcome, model in zip(outcomes, earlier, strict=False)
+        ]
+        super()._adopt_outcomes(outcomes, earlier)
+        self._calibrate_held_out([outcome.held for outcome in outcomes if outcome.held])
+
+    def _calibrate_held_out(self, held: list[tuple[Rows, np.ndarray]]) -> None:
+        """Learn from each member's validation rows and its raw scores for them."""
+
+    def _predict(self, X: Any, output: Output) -> np.ndarray:
+        if self._offset is None:
+            return super()._predict(X, output)
+        raw = self._model.predictor.predict_few(X, _RAW)
+        if raw is None:
+            table = self._encode(X)
+            raw, offsets = self._model.scores(table, self.n_jobs), read_offsets(table, self._offset)
+        else:
+            offsets = X[:, self._offset].astype(float)
+        return from_scores(raw.reshape(len(raw), -1) + checked_offsets(offsets)[:, None], output)
+
+    def _staged(self, X: Any, output: Output) -> Iterator[np.ndarray]:
+        table = self._encode(X)
+        offsets = np.zeros(1)
+        if self._offset is not None:
+            offsets = checked_offsets(read_offsets(table, self._offset))
+        for scores in staged_scores(self._model, self.member_rounds_, table, self.n_jobs):
+            yield from_scores(scores + offsets[:, None], output)
+
+
+def _tree_settings(
+    chosen: dict[str, Any], monotone: np.ndarray, groups: Interactions, seed: int, n_scores: int
+) -> TreeSettings:
+    child_weight = chosen["min_child_weight"]
+    return TreeSettings(
+        learning_rate=float(chosen["learning_rate"]),
+        max_leaves=chosen["max_leaf_nodes"] and int(chosen["max_leaf_nodes"]),
+        max_depth=chosen["max_depth"] and int(chosen["max_depth"]),
+        min_rows=int(chosen["min_samples_leaf"]),
+        l2=float(chosen["l2_regularization"]),
+        feature_share=float(chosen["max_features"]),
+        max_bins=int(chosen["max_bins"]),
+        monotone=monotone,
+        interactions=groups,
+        seed=seed,
+        l1=float(chosen["l1_regularization"]),
+        min_child_weight=None if child_weight is None else float(child_weight),
+        min_gain=float(chosen["min_split_gain"]),
+        max_step=float(chosen["max_delta_step"] or 0) or None,
+        is_depthwise=chosen["grow_policy"] == "depthwise",
+        tree_feature_share=float(chosen["max_features_per_tree"]),
+        row_share=float(chosen["subsample"]),
+        sampling=chosen["sampling"],
+        has_vector_leaves=n_scores > 1 and chosen["multi_strategy"] == "multi_output_tree",
+        n_random_cuts=chosen["n_random_cuts"],
+        path_smoothing=chosen["path_smoothing"],
+    )
+
+
+def _shared(members: list[dict[str, Any]], name: str) -> Any:
+    """A setting's value, or a list of each member's if they differ."""
+    values = [member[name] for member in members]
+    return values[0] if len(set(values)) == 1 else values
+
+
+def _after(before: Any, earlier: AdditiveModel | None, curve: list[float]) -> list[float]:
+    """A warm start's curve, led by the earlier rounds' scores, or NaN where there are none."""
+    if earlier is None or not curve:
+        return curve
+    known = list(before[: earlier.n_rounds])
+    return [*known, *[np.nan] * (earlier.n_rounds - len(known)), *curve]
