@@ -133,7 +133,7 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
 
 @dataclass(repr=False, eq=False)
 class BoostedTreesClassifier(BoostedClassifier, BoostedTrees):
-    __doc__ = f"""Gradient-boosted trees for classes, or for a matrix of 0 and 1 with a label a column.
+    __doc__ = f"""Gradient-boosted trees for classes, or for several labels: a matrix of 0 and 1.
 
     Parameters
     ----------

@@ -265,7 +265,7 @@ class BoostedTrees(HistogramBooster):
     def _predict(self, X: Any, output: Output) -> np.ndarray:
         if self._offset is None:
             return super()._predict(X, output)
-        raw = self._model.predictor.predict_few(X, _RAW)
+        raw = self._model.predictor.predict_few(X, _RAW) if type(X) is np.ndarray else None
         if raw is None:
             table = self._encode(X)
             raw, offsets = self._model.scores(table, self.n_jobs), read_offsets(table, self._offset)

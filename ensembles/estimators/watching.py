@@ -18,13 +18,15 @@ Attributes = Callable[[], dict[str, Any]]  # those that make a copy of the estim
 class Watcher:
     """Call `begin` and `end` around each round or member, from one thread."""
 
-    def __init__(self, estimator: Any, bar: Any, n_steps: int, X: Any, y: Any, metadata: Any):
+    def __init__(
+        self, estimator: Any, bar: Any, n_steps: int, X: Any, y: Any, metadata: Any
+    ) -> None:
         self.has_callbacks = hasattr(estimator, "_skl_callbacks")
         self.is_stopped = False  # by a callback
         self._bar, self._shows_score = bar, estimator.verbose > 1
         self._root = self._task = estimator._init_callback_context(max_subtasks=n_steps)
-        at_begin = at_end = metadata
-        if self.has_callbacks and metadata and get_config()["enable_metadata_routing"]:
+        at_begin = at_end = metadata if self.has_callbacks else None
+        if at_end and get_config()["enable_metadata_routing"]:
             # scikit-learn 1.9 does not route to callbacks, but hands them everything.
             routed = process_routing(estimator, "fit", **metadata).get("callback")
             if routed is not None:
