@@ -1,23 +1,10 @@
 """Decide which columns are categorical."""
 
-import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ensembles.data.cells import Level
-from ensembles.data.errors import ColumnError, listing
-
-# A number as spreadsheets write it: 1,5  -1.234,50  1 200  $3.20  12%  1e-5  .5
-_NUMBER = re.compile(
-    r"""\s* [-+\u2212]? [$€£¥]? \s? [-+]?
-    ( (\d+ | \d{1,3} ([.,'\s]\d{2,3})+) ([.,]\d*)? | [.,]\d+ )
-    ([eE][-+]?\d+)? \s? [%$€£¥]? \s*""",
-    re.VERBOSE,
-)
-_MAX_CHECKED_LEVELS = 1000  # an even sample of this many settles a majority
-_MAX_NUMBERED_LEVELS = 20  # "1", "2", "3+": so few whole numbers lose little as categories
+from ensembles.data.errors import listing
 
 
 def declared_mask(
@@ -75,29 +62,3 @@ def _positions(wanted: list[str], names: tuple[str, ...] | None) -> list[int]:
                 f"name of the training data. The names are {listing(names)}."
             )
     return [positions[name] for name in wanted]
-
-
-def refuse_numbers_as_text(levels: Sequence[Level], n_rows: int) -> None:
-    """Stop a numeric column that was read as text from becoming a category for each value.
-
-    Distinct values are counted rather than rows, so a column that is mostly "n/a" is caught too.
-    """
-    sample = levels[:: len(levels) // _MAX_CHECKED_LEVELS + 1]
-    numbers: list[Level] = []
-    words: list[Level] = []
-    for level in sample:
-        is_word = isinstance(level, str) and not _NUMBER.fullmatch(level)
-        (words if is_word else numbers).append(level)
-    if len(numbers) <= len(words):
-        return
-    are_whole = all(str(number).strip().lstrip("+-").isdigit() for number in numbers)
-    if are_whole and len(numbers) <= _MAX_NUMBERED_LEVELS and 2 * len(levels) <= n_rows:
-        return
-    others = f"; but also {listing(words)}" if words else ""
-    raise ColumnError(
-        f"holds text that is mostly numbers (such as {listing(numbers[:3])}{others}), and would "
-        f"become {len(levels)} categories. Convert it to numbers: when reading a CSV file, state "
-        "the decimal mark and the spellings of a missing value (pandas: decimal, thousands, "
-        "na_values; Polars: decimal_comma, null_values). If they really are categories, give the "
-        "column a category dtype or list it in categorical_features."
-    )

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ensembles.data.categorical import refuse_numbers_as_text
 from ensembles.data.cells import NUMBERS, TEXT, TIME_KINDS, Level
 from ensembles.data.errors import ColumnError, listing
 from ensembles.data.limits import MAX_LEVELS
+from ensembles.data.misread import describe_text, refuse_misread_column
 from ensembles.data.raw import NUMBER_TYPES, Coded, Raw, Values, typed
 
 MIXED = "numbers and text"
@@ -57,7 +57,7 @@ class Column:
             )
         levels = coded.levels()
         if declared is None:
-            refuse_numbers_as_text(levels, len(coded.codes))
+            refuse_misread_column(levels, len(coded.codes))
         elif not declared:
             raise ColumnError(
                 f"holds text ({listing(levels)}), but categorical_features makes it numeric. "
@@ -76,10 +76,11 @@ class Column:
             if self.levels is None and kinds != {NUMBERS}:
                 return np.full(len(data.coded().codes), np.nan, np.float32)
         elif not kinds <= ({NUMBERS, TEXT} if self.kind == MIXED else {self.kind}):
-            raise ColumnError(
-                f"holds {' and '.join(sorted(kinds))}, but held {self.kind} in fit. Check the "
-                "order of the columns, and convert this one as it was for fit."
-            )
+            advice = "Check the order of the columns, and convert this one as it was for fit."
+            if self.kind == NUMBERS and TEXT in kinds:
+                advice = describe_text(data.coded().values)
+            found = " and ".join(sorted(kinds))
+            raise ColumnError(f"holds {found}, but held {self.kind} in fit. {advice}")
         return data.numbers() if self.levels is None else self._codes(data.coded())
 
     @property

@@ -18,6 +18,7 @@ from ensembles.data.errors import MAX_LISTED, ColumnError
 from ensembles.data.few import FewRows
 from ensembles.data.frames import read_cells
 from ensembles.data.limits import check_table
+from ensembles.data.misread import refuse_unsplit_lines
 from ensembles.data.names import check_names, record_columns
 from ensembles.data.raw import MAX_EXACT_INTEGER
 from ensembles.data.source import Source, check_shape, is_records, open_source
@@ -58,6 +59,8 @@ class Schema:
         declared = declared_mask(categorical_features, n_features, source.names)
         if not any(declared or ()) and (table := _as_matrix(source)):
             return cls((Column(),) * n_features), table
+        if declared is None and source.names and n_features == 1:
+            refuse_unsplit_lines(source)
         fitted = _each_column(
             source, source.names, declared or repeat(None), lambda mark, raw: Column.fit(raw, mark)
         )

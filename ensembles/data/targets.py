@@ -12,6 +12,7 @@ from ensembles.data.cells import NUMBERS, TEXT
 from ensembles.data.errors import ColumnError, listing
 from ensembles.data.frames import find_series_reader, is_from, read_frame
 from ensembles.data.limits import MAX_CLASSES
+from ensembles.data.misread import describe_text, refuse_misread_labels
 from ensembles.data.raw import Coded, Values, from_array, typed
 from ensembles.data.source import refuse_sparse
 
@@ -45,6 +46,8 @@ def _learn_classes(coded: Coded, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
             f"y has {len(levels):,} classes, but at most {MAX_CLASSES:,} are supported. If it is "
             "a quantity, use a regressor."
         )
+    if TEXT in coded.kinds and not coded.is_category:
+        refuse_misread_labels(levels, len(coded.codes))
     classes = np.array(levels, dtype)
     if classes.dtype.kind == "f" and classes.tolist() != levels:  # integers beyond 64 bits
         classes = np.array(levels, object)
@@ -186,7 +189,8 @@ def _not_finite(name: str, row: int, is_missing: bool) -> ValueError:
 def _finite(data: Values | Coded, name: str, n_outputs: int = 1) -> np.ndarray:
     if not data.kinds <= {NUMBERS}:
         found = " and ".join(sorted(data.kinds))
-        raise ValueError(f"{name} must hold numbers, but holds {found}. Convert it to numbers.")
+        advice = describe_text(data.coded().values) if TEXT in data.kinds else "Convert it."
+        raise ValueError(f"{name} must hold numbers, but holds {found}. {advice}")
     array = np.ascontiguousarray(data.numbers(), np.float64)
     is_finite = np.isfinite(array)
     if not is_finite.all():

@@ -1,10 +1,7 @@
 """Which columns are categorical, and what their levels are."""
 
-import io
-
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -105,30 +102,3 @@ def test_an_empty_column_has_no_kind():
     text, empty = pd.DataFrame({"x": ["a", "b"]}), pd.DataFrame({"x": [np.nan, np.nan]})
     assert_array_equal(Schema.fit(text)[0].encode(empty, "Model").columns, [[-1, -1]])
     assert_array_equal(Schema.fit(empty)[0].encode(text, "Model").columns, [[np.nan, np.nan]])
-
-
-@pytest.mark.parametrize("read_csv", [pd.read_csv, pl.read_csv])
-@pytest.mark.parametrize(
-    "cells",
-    [
-        ["1,5", "2,25", "-3,0"] * 5,
-        ["1.5", "2.5", "unknown"] * 5,
-        ["1.234,50", "12.000,00", "1 200"],
-        ["$3.20", "$1,000.00", "12%"],
-        ["31", "45", "?", "52"],
-        [*map(str, range(30)), *["?"] * 300],
-    ],
-)
-def test_numbers_read_as_text_are_refused(cells, read_csv):
-    X = read_csv(io.StringIO("price\n" + "".join(f'"{cell}"\n' for cell in cells)))
-    with pytest.raises(ValueError, match=r"Column 'price' of X .* mostly numbers.*decimal"):
-        Schema.fit(X)
-    assert Schema.fit(X, ["price"])[0].n_levels == [len(set(cells))]
-    assert Schema.fit(pd.DataFrame(cells, dtype="category"))[0].n_levels == [len(set(cells))]
-
-
-@pytest.mark.parametrize(
-    "cells", [["2", "3", "4", "5+"] * 5, ["A1", "B2", "3"], ["1.2.3", "10.0.0.1", "2020-01-01"]]
-)
-def test_labels_with_digits_are_categories(cells):
-    assert Schema.fit([[cell] for cell in cells])[0].levels == (tuple(sorted(set(cells))),)
