@@ -29,6 +29,7 @@ from ensembles.data.ranks import RankedTable
 from ensembles.estimators import cart_fit, meta
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.cart_fit import Targets
+from ensembles.estimators.explained import ExplainedVote
 from ensembles.model.averaged import AveragedModel
 from ensembles.model.trees import Trees
 from ensembles.model.voting import WeightedTrees, ballots, median_of
@@ -57,7 +58,7 @@ _DOC = f"""n_estimators : int, default=50
     feature_importances_ : ndarray of shape (n_features,)"""
 
 
-class AdaBoost(meta.MetaEnsemble):
+class AdaBoost(ExplainedVote, meta.MetaEnsemble):
     _weighted: WeightedTrees
     estimator_weights_: np.ndarray
     learning_rate: float

@@ -9,10 +9,11 @@ from sklearn.utils import Tags
 
 from ensembles.data import Table
 from ensembles.estimators.base import Estimator
+from ensembles.estimators.explained import ExplainedMean
 from ensembles.model.averaged import AveragedModel
 
 
-class Averaged(MultiOutputMixin, Estimator):
+class Averaged(ExplainedMean, MultiOutputMixin, Estimator):
     n_jobs: int | None
     n_outputs_: int
     _model: AveragedModel

@@ -30,13 +30,14 @@ from ensembles.estimators import parameters as rule
 from ensembles.estimators.base import progress
 from ensembles.estimators.cart_fit import Targets
 from ensembles.estimators.decision_tree import DecisionTree
+from ensembles.estimators.explained import ExplainedMean
 from ensembles.estimators.forest import MAX_DRAWS, OUT_OF_BAG, check_growth, join_grown
 from ensembles.model.averaged import AveragedModel
 
 _SHARE = rule.number(0, 1, "(]", allow_int=False)
 
 
-class Bagging(meta.MetaEnsemble, ABC):
+class Bagging(ExplainedMean, meta.MetaEnsemble, ABC):
     _rules: ClassVar = {
         **meta.RULES,
         "max_samples": rule.integer(1, MAX_DRAWS) | _SHARE | rule.NONE,

@@ -9,13 +9,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from ensembles._kernels.outputs import Output
 from ensembles.data import Table
 from ensembles.estimators.base import Estimator
+from ensembles.estimators.explained import Explained
 from ensembles.model.additive import AdditiveModel
 
 # Looking up an enum's member takes a noticeable share of a one-row prediction.
 _RAW, _PROBABILITY, _CLASS = Output.RAW, Output.PROBABILITY, Output.CLASS
 
 
-class Boosted(Estimator):
+class Boosted(Explained, Estimator):
     n_jobs: int | None
     _model: AdditiveModel
     _offset: int | None = None  # the position of a column that is added to the raw scores

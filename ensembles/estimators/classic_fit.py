@@ -23,6 +23,7 @@ from ensembles.estimators import parameters as rule
 from ensembles.estimators.base import progress
 from ensembles.estimators.boosted import Boosted
 from ensembles.estimators.decision_tree import DecisionTreeRegressor
+from ensembles.estimators.explained import ExplainedInit
 from ensembles.estimators.initial import constant_estimator, fit_initial, initial_scores
 from ensembles.estimators.member_list import MemberCache, MemberSequence
 from ensembles.model.additive import AdditiveModel
@@ -46,7 +47,7 @@ _OUT_OF_BAG = ("oob_improvement_", "oob_scores_", "oob_score_")
 Monitor = Callable[[int, Any, dict[str, Any]], Any]
 
 
-class ClassicBooster(MemberSequence, Boosted, ABC):
+class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
     _rules: ClassVar[dict[str, rule.Rule]]
     _loss: Loss
     _seed: int
