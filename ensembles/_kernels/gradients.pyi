@@ -22,6 +22,7 @@ def portable_exp(x: float) -> float: ...
 
 class Objective:
     huber_delta: float
+    rests_at_ties: bool
     def __init__(
         self,
         team: Team,

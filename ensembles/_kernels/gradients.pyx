@@ -72,6 +72,7 @@ cdef class Objective:
     """
 
     cdef public double huber_delta
+    cdef public bint rests_at_ties  # whether an exact fit has no pinball gradient, or counts as low
     cdef Arena arena
     cdef Team team
     cdef LossKind kind
@@ -194,13 +195,15 @@ cdef class Objective:
         cdef Py_ssize_t i, count = run.count
         cdef double scale, probability, quantile = self.shapes[output], delta = self.huber_delta
         cdef double power = self.shapes[output], error
+        cdef double at_tie = 0 if self.rests_at_ties else -quantile
         if self.kind == SQUARED:
             for i in range(count):
                 run.gradient[i] = score[i] - run.target[i]
                 run.hessian[i] = 1
         elif self.kind == PINBALL:
             for i in range(count):
-                run.gradient[i] = -quantile if run.target[i] >= score[i] else 1 - quantile
+                run.gradient[i] = -quantile if run.target[i] > score[i] else 1 - quantile
+                run.gradient[i] = at_tie if run.target[i] == score[i] else run.gradient[i]
                 run.hessian[i] = 1
         elif self.kind == HUBER:
             for i in range(count):

@@ -17,7 +17,11 @@ from ensembles.boosting.rows import Rows
 MAX_LOG_STEP = 20.0
 MAX_TARGET = 1e100  # squared errors must stay finite
 _MIN_SHARE = 10 * float(np.finfo(float).eps)  # stands in for a share or a mean of zero
-_SPREAD_ROWS = 10_000
+_SAMPLE_ROWS = 10_000
+HUBER_DEVIATIONS = 2.0  # median deviations: Huber's 1.345 standard deviations, for normal targets
+# scikit-learn counts a row that is fitted exactly as too low. With a crowd of them, as where most
+# targets are zero, all gradients can be equal and no tree ever splits.
+TIED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Loss:
     quantiles: tuple[float, ...] = ()  # one for each score, in place of `quantile`
     power: float = 1.5  # Tweedie's, strictly between 1 and 2
     delta: float | None = None  # the error at which the Huber loss turns linear
+    rests_at_ties: bool = False  # whether a row that is fitted exactly has no pinball gradient
     ndcg_at: int = 10
     function: Callable[[np.ndarray, np.ndarray], Any] | None = None  # gives the derivatives
 
@@ -73,6 +78,16 @@ class Loss:
     def for_outputs(self, n_outputs: int) -> "Loss":
         """The mean of this loss over several scores."""
         return replace(self, n_scores=n_outputs, multiplier=self.multiplier / n_outputs)
+
+    def suited_to(self, rows: Rows) -> "Loss":
+        """Settle what depends on the training rows."""
+        if self.kind == LossKind.HUBER and self.delta is None:
+            return replace(self, delta=HUBER_DEVIATIONS * _typical_deviation(rows))
+        if self.kind != LossKind.PINBALL:
+            return self
+        sample = _sampled_residuals(rows)
+        n_ties = max(np.unique(column, return_counts=True)[1].max() for column in sample.T)
+        return replace(self, rests_at_ties=bool(n_ties > max(TIED_SHARE * len(sample), 1)))
 
     @property
     def is_for_classes(self) -> bool:
@@ -153,7 +168,7 @@ class Loss:
         if self.kind == LossKind.SQUARED:
             return Units(gradient=_power_of_two(np.ptp(rows.targets)))
         if self.kind == LossKind.HUBER and self.delta is not None:
-            spread = typical_deviation(rows)
+            spread = _typical_deviation(rows)
             gradient = _power_of_two(min(self.delta, np.ptp(rows.targets)))
             return Units(gradient, _power_of_two(self.delta / spread) if spread > self.delta else 1)
         if self.kind not in (LossKind.POISSON, LossKind.TWEEDIE):
@@ -172,12 +187,18 @@ _SMOOTH_KINDS = {
 REGRESSION_LOSSES = frozenset({*_SMOOTH_KINDS, "absolute_error", "quantile"})
 
 
-def typical_deviation(rows: Rows) -> float:
+def _sampled_residuals(rows: Rows) -> np.ndarray:
+    """Some targets less their offsets, shaped (n_rows, n_outputs)."""
+    places = rows.sample(_SAMPLE_ROWS)
+    targets = rows.targets[places] if rows.targets.ndim == 2 else rows.targets[places, None]
+    if rows.offsets is not None:
+        targets = targets - rows.offsets[places, None]
+    return rows.spread.gather(targets, places)
+
+
+def _typical_deviation(rows: Rows) -> float:
     """The median distance of a target from the median, among the targets that differ from it."""
-    sample = rows.take(rows.sample(_SPREAD_ROWS))
-    targets = sample.targets.reshape(len(sample), -1)
-    if sample.offsets is not None:
-        targets = targets - sample.offsets[:, None]
+    targets = _sampled_residuals(rows)
     distances = np.abs(targets - np.median(targets, axis=0))
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 

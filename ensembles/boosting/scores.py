@@ -75,7 +75,7 @@ def _objective(team: Team, loss: Loss, rows: Rows, scores: np.ndarray) -> Any:
     if loss.kind == LossKind.LAMBDARANK:
         return LambdaRank(team, rows.targets, rows.groups, rows.weights, scores[0], loss.ndcg_at)
     objective = Objective(team, loss.kind, loss.shapes, rows.targets, rows.weights, scores)
-    objective.huber_delta = loss.delta or 0.0
+    objective.huber_delta, objective.rests_at_ties = loss.delta or 0.0, loss.rests_at_ties
     return objective
 
 

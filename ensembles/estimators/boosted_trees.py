@@ -13,7 +13,7 @@ from ensembles._kernels.gradients import LossKind
 from ensembles._kernels.outputs import Output
 from ensembles._kernels.ranking import LambdaRank
 from ensembles._kernels.team import Team
-from ensembles.boosting.losses import REGRESSION_LOSSES, Loss, typical_deviation
+from ensembles.boosting.losses import REGRESSION_LOSSES, Loss
 from ensembles.boosting.rows import Rows
 from ensembles.data import (
     Schema,
@@ -31,7 +31,6 @@ from ensembles.estimators.boosted_trees_fit import RULES, Auto, BoostedTrees
 from ensembles.estimators.histogram_fit import Given
 from ensembles.estimators.splits import Split, group_codes
 
-HUBER_DEVIATIONS = 2.0  # median deviations: Huber's 1.345 standard deviations, for normal targets
 MAX_RELEVANCE = 31
 _PROPER_SHARE = rule.number(0, 1, "()")
 
@@ -110,20 +109,11 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
         if self.loss == "tweedie":
             return Loss.tweedie(self.tweedie_power)
         if self.loss == "huber":
-            return Loss("huber", LossKind.HUBER)
+            delta = None if self.huber_delta == "auto" else float(self.huber_delta)
+            return Loss("huber", LossKind.HUBER, delta=delta)
         if np.ndim(self.quantile):
             return Loss("quantile", LossKind.PINBALL, quantiles=tuple(map(float, self.quantile)))
         return Loss.for_numbers(self.loss, self.quantile)
-
-    def _rows(
-        self, table: Table, targets: np.ndarray, weights: np.ndarray | None, given: Given
-    ) -> Rows:
-        rows = super()._rows(table, targets, weights, given)
-        if self._loss.kind == LossKind.HUBER and self._loss.delta is None:
-            delta = self.huber_delta
-            delta = HUBER_DEVIATIONS * typical_deviation(rows) if delta == "auto" else float(delta)
-            self._loss = replace(self._loss, delta=delta)
-        return rows
 
     def _validation_targets(self, y_val: Any, n_rows: int) -> np.ndarray:
         targets = _numbers(y_val, n_rows, "y_val")

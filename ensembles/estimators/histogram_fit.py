@@ -177,7 +177,9 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         weights = row_weights(given.sample_weight, table.n_rows)
         targets, weights = self._learn_targets(given.y, table.n_rows, weights, is_warm)
         self._learn_columns(schema, is_warm)
-        return schema, Part(self._rows(table, targets, weights, given), given.X, weights)
+        rows = self._rows(table, targets, weights, given)
+        self._loss = self._loss.suited_to(rows)
+        return schema, Part(rows, given.X, weights)
 
     def _learn_columns(self, schema: Schema, is_warm: bool) -> None:
         """Find the columns that have a role of their own."""
