@@ -19,6 +19,8 @@ from ensembles import (
     AdaBoostRegressor,
     BaggingClassifier,
     BaggingRegressor,
+    BoostedTreesClassifier,
+    BoostedTreesRegressor,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreesClassifier,
@@ -34,6 +36,10 @@ from ensembles import (
 HISTOGRAM_BOOSTERS = [
     HistGradientBoostingClassifier(max_iter=20, learning_rate=0.5, random_state=0),
     HistGradientBoostingRegressor(max_iter=20, learning_rate=0.5, random_state=0),
+]
+BOOSTED_TREES = [
+    BoostedTreesClassifier(n_estimators=20, learning_rate=0.5, random_state=0),
+    BoostedTreesRegressor(n_estimators=20, learning_rate=0.5, random_state=0),
 ]
 TREES = [DecisionTreeClassifier(random_state=0), DecisionTreeRegressor(random_state=0)]
 FORESTS = [
@@ -55,7 +61,7 @@ OVER_TREES = [
     BaggingClassifier(DecisionTreeClassifier(), random_state=0),
     BaggingRegressor(DecisionTreeRegressor(), random_state=0),
 ]
-ESTIMATORS = [*HISTOGRAM_BOOSTERS, *TREES, *FORESTS, *CLASSIC_BOOSTERS, *OVER_TREES]
+ESTIMATORS = [*HISTOGRAM_BOOSTERS, *BOOSTED_TREES, *TREES, *FORESTS, *CLASSIC_BOOSTERS, *OVER_TREES]
 
 REGRESSION_LOSSES = ["squared_error", "absolute_error", "quantile", "poisson", "gamma"]
 TASKS = [*REGRESSION_LOSSES, "binary", "multiclass"]

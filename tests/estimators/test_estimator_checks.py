@@ -16,6 +16,14 @@ EXPECTED_FAILURES = {
     },
     **{
         name: {
+            "check_sample_weight_equivalence_on_dense_data": (
+                "min_samples_leaf counts rows, whatever their weights."
+            )
+        }
+        for name in ("BoostedTreesClassifier", "BoostedTreesRegressor")
+    },
+    **{
+        name: {
             f"check_sample_weight_equivalence_on_{form}_data": (
                 "Bootstraps of weighted rows and of repeated rows agree only in distribution."
             )
