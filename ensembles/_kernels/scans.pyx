@@ -11,6 +11,10 @@ from ensembles._kernels.criteria cimport CLASS, GINI, PAIR, add_row, beats, cons
 from ensembles._kernels.intrinsics cimport rarely
 from ensembles._kernels.ordering cimport SPARE_RANKS, sort_ranks
 
+# An expanded square cancels where one class holds nearly all the weight. A cut must not fail the
+# cheap test through that, or the ways of searching would disagree.
+cdef double ROOM_FOR_ROUNDING = 1 + 1e-9
+
 
 @cython.final
 cdef class Scanner:
@@ -115,7 +119,7 @@ cdef void scan_classes(Node* node, Order order, Py_ssize_t count, bint missing_l
         if rarely(
             (order.ranks[i] < order.ranks[i + 1])
             & (
-                left_squares + share * (share * total_squares - 2 * products)
+                left_squares * ROOM_FOR_ROUNDING + share * (share * total_squares - 2 * products)
                 > bar * (weight * (node.weight - weight))
             )
         ):

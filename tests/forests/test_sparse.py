@@ -77,3 +77,13 @@ def test_sparse_input_that_is_refused():
 def test_the_histogram_boosters_refuse_it(model):
     with pytest.raises(TypeError, match="dense data is required"):
         model.fit(sparse.csr_array(DENSE), SIGNAL > 0)
+
+
+def test_wild_weights_give_the_same_tree_in_either_form():
+    y = np.digitize(SIGNAL, [0, 1])
+    weights = np.random.default_rng(1).lognormal(0, 20, 900)
+    dense, listed = (
+        DecisionTreeClassifier(random_state=0).fit(X, y, weights).tree_
+        for X in (DENSE, sparse.csr_array(DENSE))
+    )
+    assert_array_equal(dense.threshold, listed.threshold)
