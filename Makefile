@@ -1,11 +1,13 @@
 # Each target sets up what it needs. The kernels are compiled in place, and again when they change.
 #
-#   make demo    train a model and print its score and time
-#   make test    run the tests on both builds of the kernels
-#   make lint    check style and types
-#   make dist    build an sdist, and a wheel from it, in dist/
-#   make bench   compare with other libraries; pass options as ARGS="--threads 1"
-#   make clean   remove everything that these made
+#   make demo       train a model and print its score and time
+#   make test       run the tests on both builds of the kernels
+#   make lint       check style and types
+#   make sanitize   run the tests under bounds checks, AddressSanitizer and UBSan, then those that
+#                   use threads under ThreadSanitizer (Linux and GCC)
+#   make dist       build an sdist, and a wheel from it, in dist/
+#   make bench      compare with other libraries; pass options as ARGS="--threads 1"
+#   make clean      remove everything that these made
 
 PYTHON ?= python3
 VENV := .venv
@@ -35,7 +37,21 @@ $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement
 touch $@
 endef
 
-.PHONY: demo test lint dist bench clean
+# Build the package with sanitizer $(1) in a folder of its own, and start pytest there with the
+# runtime library $(2). The C++ library must be loaded first too, or its exceptions abort.
+# Python leaves memory unfreed at exit, so leaks have tests of their own. The sanitizers report on
+# the real standard error, and GCC's ThreadSanitizer needs addresses that are not randomised.
+define sanitized
+ENSEMBLES_SANITIZER=$(1) $(BIN)/python setup.py --quiet build \
+	--build-base build/$(1) --build-lib build/$(1)/lib
+cd build/$(1)/lib && setarch --addr-no-randomize env PYTHONPATH="$$PWD" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 \
+	LD_PRELOAD="$$($(CC) -print-file-name=$(2)) $$($(CC) -print-file-name=libstdc++.so)" \
+	$(abspath $(BIN))/python -m pytest -q --capture=sys
+endef
+
+.PHONY: demo test lint sanitize dist bench clean
 
 demo: $(VENV)/compiled
 	$(BIN)/python examples/demo.py
@@ -49,6 +65,10 @@ lint: $(VENV)/dev
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
+
+sanitize: $(VENV)/dev build/configured
+	$(call sanitized,address,libasan.so) $(CURDIR)/tests
+	$(call sanitized,thread,libtsan.so) $(CURDIR)/tests -k "(thread or team) and not fork"
 
 dist: $(VENV)/dev
 	rm -rf dist *.egg-info

@@ -30,6 +30,14 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
 }
+GENERATED = "build/cython"
+
+# `make sanitize` sets this. Such a build loads only after the sanitizer's own library.
+if sanitizer := os.environ.get("ENSEMBLES_SANITIZER"):
+    checks = {"address": "address,undefined", "thread": "thread"}[sanitizer]
+    FLAGS += ["-O1", "-fno-unroll-loops", "-g1", f"-fsanitize={checks}", "-fno-sanitize-recover"]
+    DIRECTIVES |= {"boundscheck": True, "initializedcheck": True, "show_performance_hints": False}
+    GENERATED = "build/cython-checked"
 
 
 def extension(name: str, sources: list[str], flags: list[str]) -> Extension:
@@ -42,6 +50,7 @@ def extension(name: str, sources: list[str], flags: list[str]) -> Extension:
         depends=[str(KERNELS / "intrinsics.h")],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=flags,
+        extra_link_args=[flag for flag in flags if flag.startswith("-fsanitize")],
     )
 
 
@@ -58,8 +67,8 @@ kernels = [
     extension(f"{PACKAGE}.{path.stem}", [str(path)], FLAGS) for path in KERNELS.glob("*.pyx")
 ]
 modules = cythonize(
-    [*kernels, extension(SHARED_UTILITY, ["build/cython/_cython_utility.c"], ["-O1", "-g0"])],
-    build_dir="build/cython",
+    [*kernels, extension(SHARED_UTILITY, [f"{GENERATED}/_cython_utility.c"], ["-O1", "-g0"])],
+    build_dir=GENERATED,
     compiler_directives=DIRECTIVES,
     shared_utility_qualified_name=SHARED_UTILITY,
 )

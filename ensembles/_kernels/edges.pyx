@@ -15,6 +15,8 @@ from ensembles._kernels.arithmetic cimport clamp
 
 def choose_edges(double[::1] values, int64_t[::1] weights, int max_bins):
     """`values` ascend and hold no NaN; `weights` are positive. Both are overwritten."""
+    if values.shape[0] == 0:
+        return np.empty(0)
     cdef uint8_t[::1] cut_after = np.zeros(values.shape[0], np.uint8)
     cdef double[::1] edges = np.empty(max_bins)
     cdef Py_ssize_t i, n_distinct, n_edges = 0
