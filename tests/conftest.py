@@ -1,3 +1,5 @@
+import threading
+
 import joblib
 import pytest
 from sklearn.base import clone
@@ -11,6 +13,16 @@ def eight_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
     monkeypatch.setattr(ensembles.threads, "MIN_WORK_PER_THREAD", 1)
+
+
+@pytest.fixture
+def no_thread_left():
+    before = set(threading.enumerate())
+    yield
+    # joblib tells its idle threads to end, but does not wait for them.
+    for thread in set(threading.enumerate()) - before:
+        thread.join(5)
+        assert not thread.is_alive()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -13,32 +14,31 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.base import clone
+from sklearn.base import is_classifier
 
 import ensembles.threads
 from ensembles import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from ensembles.threads import resolve_n_jobs, thread_team
-from estimators.catalog import booster, each_estimator, numbers, output
+from estimators.catalog import (
+    ESTIMATORS,
+    TREES,
+    booster,
+    each,
+    each_estimator,
+    mixed_table,
+    numbers,
+    output,
+)
 
 pytestmark = pytest.mark.usefixtures("eight_cores", "no_thread_left")
 X, y = numbers(6_000)
-
-
-@pytest.fixture
-def no_thread_left():
-    before = set(threading.enumerate())
-    yield
-    # joblib tells its idle threads to end, but does not wait for them.
-    for thread in set(threading.enumerate()) - before:
-        thread.join(5)
-        assert not thread.is_alive()
 
 
 @contextmanager
 def ctrl_c():
     """Expect the body, which would take minutes, to be interrupted."""
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs lack it
-    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
+    timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
     try:
         timer.start()
         with pytest.raises(KeyboardInterrupt):
@@ -103,12 +103,26 @@ def test_every_thread_of_a_team_works_under_any_backend(size, backend):
 
 
 @each_estimator
-def test_one_model_serves_several_threads(model):
-    expected = output(clone(model).fit(X, y), X)
-    model.set_params(n_jobs=2).fit(X, y)
-    with ThreadPoolExecutor(4) as pool:
-        for result in pool.map(lambda n: output(model, X[:n]), [1, 6_000, 20, 500] * 4):
-            assert_array_equal(result, expected[: len(result)])
+def test_one_model_serves_many_threads(model):
+    frame, signal = mixed_table(600)
+    expected = output(model.set_params(n_jobs=2).fit(frame, signal > 0), frame)
+    leaves, unused = model.apply(frame), pickle.loads(pickle.dumps(model))
+    together = threading.Barrier(8, timeout=30)
+
+    def serve(size):
+        rows = slice(size, 2 * size)
+        together.wait()  # so that all find the predictors unbuilt
+        assert_array_equal(output(unused, frame[rows]), expected[rows])
+        assert_array_equal(output(unused, frame[rows].to_dict("records")), expected[rows])
+        assert_array_equal(unused.apply(frame[rows]), leaves[rows])
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(serve, [1, 2, 3, 20, 24, 25, 200, 300]))
+    finally:
+        sys.setswitchinterval(interval)
 
 
 @each_estimator
@@ -127,14 +141,16 @@ def test_fit_and_predict_after_a_fork(model):
     assert process.exitcode == 0
 
 
+@each([model for model in ESTIMATORS if model not in TREES and is_classifier(model)])
 @pytest.mark.parametrize("n_jobs", [1, 3])
-def test_ctrl_c_in_fit(n_jobs):
-    model = booster("binary", n_jobs=n_jobs).fit(X, y)
-    expected = output(model, X)
+def test_ctrl_c_in_fit(model, n_jobs):
+    expected = output(model.set_params(n_jobs=n_jobs).fit(X, y), X)
+    settings = model.get_params()
+    size = "max_iter" if "max_iter" in settings else "n_estimators"
     with ctrl_c():
-        model.set_params(max_iter=10**6).fit(X, 1 - y)
+        model.set_params(**{size: 10**6}).fit(X, 1 - y)
     assert_array_equal(output(model, X), expected)
-    assert_array_equal(output(model.set_params(max_iter=10).fit(X, y), X), expected)
+    assert_array_equal(output(model.set_params(**settings).fit(X, y), X), expected)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])

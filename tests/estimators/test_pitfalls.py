@@ -12,12 +12,14 @@ from sklearn.base import clone
 
 from ensembles import AdaBoostRegressor
 from estimators.catalog import (
+    BOOSTED_TREES,
     each_classifier,
     each_estimator,
     each_regressor,
     each_size,
     numbers,
     output,
+    variant,
 )
 
 
@@ -170,6 +172,48 @@ def test_predictions_follow_the_units_of_the_target(model, n_rows, scale, shift)
     step = X[:, 0] > 3
     predicted = model.fit(X, step * scale + shift).predict(X)
     assert_allclose((predicted - shift) / scale, step, atol=1e-3)
+
+
+@each_regressor
+def test_one_wild_target_spares_the_other_rows(model):
+    X = cycle(range(10), 10_001)[:, None]
+    y = (X[:, 0] > 3).astype(float)
+    X[0], y[0] = 99, 1e9
+    if "min_samples_leaf" in model.get_params():
+        model.set_params(min_samples_leaf=1)  # or it must share a leaf, in any library
+    if "learning_rate" in model.get_params():
+        model.set_params(learning_rate=1.0)
+    if "early_stopping" in model.get_params():
+        model.set_params(early_stopping=False)
+    assert_allclose(model.fit(X, y).predict(X[1:]), y[1:], atol=0.05)
+
+
+@pytest.mark.parametrize("missing_share", [0, 0.2])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"loss": "squared_error", "n_members": 2, "l1_regularization": 1.0},
+        {"loss": "absolute_error", "subsample": 0.5},
+        {"loss": "huber", "sampling": "goss"},
+        {"loss": "quantile", "quantile": [0.2, 0.9]},
+        {"loss": "quantile", "quantile": [0.2, 0.9], "multi_strategy": "multi_output_tree"},
+        {"loss": "poisson", "sampling": "mvs"},
+        {"loss": "gamma", "grow_policy": "depthwise"},
+        {"loss": "tweedie", "max_delta_step": 0.3},
+        {"n_estimators": "auto"},
+    ],
+    ids=str,
+)
+def test_monotone_constraints_hold_with_every_setting(settings, missing_share):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-6, 6, (1_000, 2))
+    y = np.exp(X[:, 0] / 8 + np.sin(2 * X[:, 0]) * X[:, 1] / 6 + rng.normal(0, 0.2, 1_000))
+    X[rng.random(X.shape) < missing_share] = np.nan
+    model = variant(BOOSTED_TREES[1], monotonic_cst=[1, 0], **settings).fit(X, y)
+    for other in [np.nan, -5, 0, 5]:
+        curve = model.predict(np.column_stack([np.linspace(-7, 7, 200), np.full(200, other)]))
+        assert np.diff(curve, axis=0).min() >= 0
+        assert (curve[-1] > curve[0]).all()
 
 
 @each_estimator
