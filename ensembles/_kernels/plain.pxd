@@ -1,6 +1,7 @@
 cimport numpy as cnp
 
 from ensembles._kernels.arena cimport Arena
+from ensembles._kernels.derive cimport Deriver
 
 
 cdef struct Levels:
@@ -11,6 +12,7 @@ cdef struct Levels:
 cdef class PlainMatrix:
     cdef Arena arena
     cdef object convert
+    cdef Deriver deriver
     cdef int width
     cdef Levels* levels
 

@@ -3,6 +3,8 @@ from typing import Any
 
 import numpy as np
 
+from ensembles._kernels.derive import Deriver
+
 FEW_ROWS: int
 
 class PlainMatrix:
@@ -11,6 +13,7 @@ class PlainMatrix:
         levels: Sequence[Sequence[float] | None] | None,
         n_features: int = 0,
         convert: Callable[[Any], np.ndarray | None] | None = None,
+        deriver: Deriver | None = None,
     ) -> None: ...
     def encode(self, matrix: np.ndarray | list[np.ndarray]) -> list[np.ndarray]: ...
 

@@ -8,6 +8,7 @@ from libc.math cimport NAN
 import numpy as np
 
 from ensembles._kernels.columns cimport Columns, read_run
+from ensembles._kernels.derive cimport Recipe, take_in
 
 cnp.import_array()
 
@@ -19,10 +20,13 @@ FEW_ROWS = MAX_ROWS
 
 
 cdef class PlainMatrix:
-    """`levels` is `Schema.plain_levels`. `convert` makes a matrix of other input, or gives None."""
+    """`levels` is `Schema.plain_levels`. `convert` makes a matrix of other input, or gives None.
 
-    def __cinit__(self, levels, Py_ssize_t n_features=0, convert=None):
-        self.convert = convert
+    `deriver` supplies the features after the matrix's own.
+    """
+
+    def __cinit__(self, levels, Py_ssize_t n_features=0, convert=None, Deriver deriver=None):
+        self.convert, self.deriver = convert, deriver
         self.arena, self.width = Arena(), -1 if levels is None else len(levels)
         self.levels = <Levels*>self.arena.zeros(max(self.width, n_features), sizeof(Levels))
         for feature, values in enumerate(levels or ()):
@@ -75,15 +79,28 @@ cdef class PlainMatrix:
         self, cnp.ndarray X, Py_ssize_t row, const int* features, int count, double* out
     ) noexcept:
         """Some features of one row: numbers as they are, and levels as codes."""
-        cdef const char* cells = cnp.PyArray_BYTES(X) + row * X.strides[0]
-        cdef const char* cell
-        cdef Py_ssize_t i, stride = X.strides[1]
-        cdef bint is_double = cnp.PyArray_TYPE(X) == cnp.NPY_FLOAT64
+        cdef const Recipe* recipe
+        cdef double value
+        cdef int i, turn
         for i in range(count):
-            cell = cells + features[i] * stride
-            out[i] = (<const double*>cell)[0] if is_double else (<const float*>cell)[0]
-            if self.levels[features[i]].values != NULL:
-                out[i] = code_of(self.levels[features[i]], out[i])
+            if self.deriver is None or features[i] < self.deriver.n_sources:
+                out[i] = read_cell(self.levels, X, row, features[i])
+                continue
+            recipe = &self.deriver.recipes[features[i] - self.deriver.n_sources]
+            for turn in range(recipe.n_sources):
+                value = read_cell(self.levels, X, row, recipe.sources[turn])
+                take_in(recipe, turn, &value, 1, out + i)
+
+
+cdef inline double read_cell(
+    const Levels* levels, cnp.ndarray X, Py_ssize_t row, int feature
+) noexcept:
+    cdef const char* at = cnp.PyArray_BYTES(X) + row * X.strides[0] + feature * X.strides[1]
+    cdef bint is_double = cnp.PyArray_TYPE(X) == cnp.NPY_FLOAT64
+    cdef double value = (<const double*>at)[0] if is_double else (<const float*>at)[0]
+    if levels[feature].values == NULL:
+        return value
+    return code_of(levels[feature], value)
 
 
 def code_cells(columns, Py_ssize_t n_rows, list rules):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse import issparse
 
+from ensembles._kernels.derive import Deriver
 from ensembles._kernels.plain import PlainMatrix
 from ensembles.data.categorical import declared_mask
 from ensembles.data.cells import NUMBERS, Level
@@ -142,10 +143,13 @@ class Schema:
     @cached_property
     def plain(self) -> PlainMatrix:
         """What a predictor reads a few rows with."""
+        return self.make_plain(None)
+
+    def make_plain(self, deriver: Deriver | None) -> PlainMatrix:
         # It matches a plain matrix's levels itself, and so cannot also be handed codes.
         if self.plain_levels is not None and self._categorical:
-            return PlainMatrix(self.plain_levels)
-        return PlainMatrix(self.plain_levels, self.n_features, self._few_rows.matrix)
+            return PlainMatrix(self.plain_levels, deriver=deriver)
+        return PlainMatrix(self.plain_levels, self.n_features, self._few_rows.matrix, deriver)
 
     @cached_property
     def _few_rows(self) -> FewRows:
