@@ -50,8 +50,9 @@ cdef class Averager:
         self.n_values = values.shape[1]
 
     def predict_few(self, X):
-        """The result for a few rows of a plain float matrix; None for any other input."""
-        if not self.plain.accepts(X):
+        """The result for a few rows that are plainly in order; None for any other input."""
+        X = self.plain.matrix_of(X)
+        if X is None:
             return None
         cdef cnp.npy_intp[2] shape
         shape[0], shape[1] = (<cnp.ndarray>X).shape[0], self.n_values

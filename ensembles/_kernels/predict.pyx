@@ -49,8 +49,9 @@ cdef class Predictor:
         self.n_scores = len(baseline)
 
     def predict_few(self, X, int output):
-        """The result for a few rows of a plain float matrix; None for any other input."""
-        if not self.plain.accepts(X):
+        """The result for a few rows that are plainly in order; None for any other input."""
+        X = self.plain.matrix_of(X)
+        if X is None:
             return None
         if self.make_sieve is not None:
             self.sieve, self.make_sieve = self.make_sieve(), None

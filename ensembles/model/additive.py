@@ -9,7 +9,7 @@ import numpy as np
 
 from ensembles._kernels.columns import Columns
 from ensembles._kernels.outputs import Output, from_scores
-from ensembles._kernels.plain import FEW_ROWS, PlainMatrix
+from ensembles._kernels.plain import FEW_ROWS
 from ensembles._kernels.predict import Predictor
 from ensembles._kernels.replay import Replayer
 from ensembles._kernels.walk import Walker
@@ -42,7 +42,7 @@ class AdditiveModel:
     @cached_property
     def predictor(self) -> Predictor:
         parts = self.trees, self.schema.is_categorical, self.schema.n_levels
-        plain = PlainMatrix(self.schema.plain_levels)
+        plain = self.schema.plain
         return Predictor(
             Walker(*parts), self.trees.value, self.baseline, plain, partial(make_sieve, *parts)
         )

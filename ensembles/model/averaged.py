@@ -10,7 +10,6 @@ from scipy.sparse import csr_matrix
 from ensembles._kernels.average import WALK_WORK, Averager, find_labels
 from ensembles._kernels.columns import Columns
 from ensembles._kernels.packed import PackedTrees
-from ensembles._kernels.plain import PlainMatrix
 from ensembles.data import Schema, Table
 from ensembles.model.nodes import Nodes
 from ensembles.model.trees import Trees, starts
@@ -33,7 +32,7 @@ class AveragedModel:
         trees, schema = self.trees, self.schema
         rows = trees.value_row
         packed = self._pack(np.arange(len(trees.value), dtype=np.uint32) if rows is None else rows)
-        return Averager(packed, trees.value, PlainMatrix(schema.plain_levels))
+        return Averager(packed, trees.value, schema.plain)
 
     @cached_property
     def nodes(self) -> "list[TreeView]":
