@@ -1,5 +1,6 @@
 """Fast, reproducible tree ensembles for scikit-learn."""
 
+from ensembles.data.batches import Batches
 from ensembles.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ensembles.estimators.bagging import BaggingClassifier, BaggingRegressor
 from ensembles.estimators.boosted_trees import (
@@ -24,6 +25,7 @@ __all__ = [
     "AdaBoostRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
+    "Batches",
     "BoostedTreesClassifier",
     "BoostedTreesRanker",
     "BoostedTreesRegressor",

@@ -22,5 +22,4 @@ cdef inline void add_exactly(Bucket* buckets, const double* values, int count) n
         bucket.low += bits & half
 
 
-cdef double total_of(const Bucket* buckets, int n_workers) except? -1
 cdef list parts_of(const Bucket* buckets, int n_workers)

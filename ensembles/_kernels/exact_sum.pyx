@@ -41,12 +41,8 @@ def exact_parts(values, const double[::1] weights=None):
     return parts_of(buckets, 1)
 
 
-cdef double total_of(const Bucket* buckets, int n_workers) except? -1:
-    """The total of `n_workers` consecutive sets of buckets."""
-    return fsum(parts_of(buckets, n_workers))
-
-
 cdef list parts_of(const Bucket* buckets, int n_workers):
+    """Of `n_workers` consecutive sets of buckets."""
     cdef list parts = []
     cdef int bucket, worker, exponent
     cdef int64_t high, low

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from enum import IntEnum
 
 import numpy as np
@@ -21,6 +22,7 @@ def portable_log(x: float) -> float: ...
 def portable_exp(x: float) -> float: ...
 
 class Objective:
+    add_parts: Callable[[list[float]], list[float]] | None
     huber_delta: float
     rests_at_ties: bool
     def __init__(

@@ -9,6 +9,8 @@ instead, unweighted and with the gradient negated, shaped (n_outputs, 2, n_rows)
 cimport cython
 from libc.stdint cimport int64_t
 
+from math import fsum
+
 import numpy as np
 
 from ensembles._kernels.arena cimport Arena
@@ -22,7 +24,7 @@ from ensembles._kernels.arithmetic cimport (
     reduce_exponent,
 )
 from ensembles._kernels.columns cimport Column, column_of, read_run
-from ensembles._kernels.exact_sum cimport N_BUCKETS, Bucket, add_exactly, total_of
+from ensembles._kernels.exact_sum cimport N_BUCKETS, Bucket, add_exactly, parts_of
 from ensembles._kernels.team cimport Team
 
 
@@ -74,6 +76,7 @@ cdef class Objective:
     cdef public double huber_delta
     cdef public bint rests_at_ties  # whether an exact fit has no pinball gradient, or counts as low
     cdef Arena arena
+    cdef public object add_parts  # if set, joins a total's exact parts with other workers'
     cdef Team team
     cdef LossKind kind
     cdef double gradient_scale, hessian_scale
@@ -123,7 +126,8 @@ cdef class Objective:
         self.buckets = <Bucket*>arena.zeros(self.team.size * N_BUCKETS, sizeof(Bucket))
         with nogil:
             self.team.run(loss_job, <void*>self, self.n_runs, self.work)
-        return total_of(self.buckets, self.team.size)
+        parts = parts_of(self.buckets, self.team.size)
+        return fsum(parts if self.add_parts is None else self.add_parts(parts))
 
     cdef void visit(self, int64_t index, int worker, bint for_loss) noexcept nogil:
         cdef Run run

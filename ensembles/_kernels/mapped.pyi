@@ -3,6 +3,7 @@ class Allocator:
     mapped_bytes: int
     failed_bytes: int
     error_number: int
+    interruption: BaseException | None
     def __init__(self, folder: str, least_bytes: int) -> None: ...
     def capsule(self) -> object: ...
 

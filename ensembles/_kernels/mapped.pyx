@@ -7,6 +7,7 @@ disk would kill the process.
 """
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.errno cimport EINTR, errno
@@ -51,7 +52,8 @@ cdef struct Header:
 cdef class Allocator:
     """Arrays of `least_bytes` or more go to files in `folder`.
 
-    When that fails NumPy raises a MemoryError, and `error_number` and `failed_bytes` say why.
+    When that fails NumPy raises a MemoryError, and `error_number` and `failed_bytes` say why;
+    or `interruption` does, if a signal's handler raised while a file was being made.
     """
 
     cdef PyDataMem_Handler handler
@@ -59,6 +61,7 @@ cdef class Allocator:
     cdef public size_t least_bytes
     cdef readonly size_t mapped_bytes, failed_bytes
     cdef readonly int error_number
+    cdef readonly object interruption
 
     def __cinit__(self, folder, size_t least_bytes):
         cdef bytes template = os.fsencode(os.path.join(folder, "ensembles-XXXXXX"))
@@ -98,7 +101,7 @@ cdef class Allocator:
         cdef void* block = MAP_FAILED
         strcpy(path, self.template)
         cdef int file = mkstemp(path)
-        if file >= 0 and unlink(path) == 0 and claim(file, size):
+        if file >= 0 and unlink(path) == 0 and self.claim(file, size):
             block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
         if block == MAP_FAILED:
             self.error_number, self.failed_bytes = errno, size
@@ -106,21 +109,26 @@ cdef class Allocator:
             close(file)
         return NULL if block == MAP_FAILED else block
 
+    cdef bint claim(self, int file, size_t size) noexcept nogil:
+        """Write zeros: as fast as `posix_fallocate` and its page faults, and works everywhere."""
+        cdef ssize_t written
+        while size > 0:
+            written = write(file, ZEROS, min(size, <size_t>ZERO_BYTES))
+            if written < 0 and errno != EINTR:
+                return False
+            size -= max(written, 0)
+            with gil:
+                try:
+                    PyErr_CheckSignals()
+                except BaseException as error:
+                    self.interruption = error
+                    return False
+        return True
+
 
 def set_handler(capsule):
     """Make new arrays of this thread's context with a handler, and return the one before."""
     return PyDataMem_SetHandler(capsule)
-
-
-cdef bint claim(int file, size_t size) noexcept nogil:
-    """Writing zeros is as fast as `posix_fallocate` and its page faults, and works everywhere."""
-    cdef ssize_t written
-    while size > 0:
-        written = write(file, ZEROS, min(size, <size_t>ZERO_BYTES))
-        if written < 0 and errno != EINTR:
-            return False
-        size -= max(written, 0)
-    return True
 
 
 cdef void drop_owner(object capsule) noexcept:

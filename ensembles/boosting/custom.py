@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ensembles._kernels.exact_sum import exact_sum
 from ensembles.boosting.rows import Rows
 
 _LARGEST = 1e30  # as in the gradient kernel
@@ -22,7 +21,7 @@ class CallableObjective:
         self._targets = rows.targets.astype(np.int64 if is_code else float)
         self._targets.flags.writeable = False
         self._last: tuple[np.ndarray, np.ndarray] | None = None  # scores, and derivatives there
-        self._loss = 0.0
+        self._spread, self._loss = rows.spread, 0.0
 
     def gradients(self, out: np.ndarray, gradient_unit: float, hessian_unit: float) -> None:
         derivatives = self._derivatives() * (1.0 if self._weights is None else self._weights)
@@ -40,7 +39,7 @@ class CallableObjective:
         gradient = self._derivatives()[0]
         if before is not None:
             changes = (before[1][0] + gradient) / 2 * (self._scores - before[0])
-            self._loss += exact_sum(changes.sum(axis=0), self._weights)
+            self._loss += self._spread.exact_sum(changes.sum(axis=0), self._weights)
         return self._loss
 
     def _derivatives(self) -> np.ndarray:
@@ -50,6 +49,8 @@ class CallableObjective:
         return self._last[1]
 
     def _call(self) -> np.ndarray:
+        if not self._scores.size:  # a worker with no such rows
+            return np.empty((2, *self._scores.shape))
         raw = (self._scores[0] if len(self._scores) == 1 else self._scores.T).copy()
         result = self._function(self._targets, raw)
         is_pair = isinstance(result, tuple | list) and len(result) == 2

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ensembles._kernels.exact_sum import exact_sum
 from ensembles._kernels.gradients import LossKind, portable_exp, portable_log
-from ensembles._kernels.quantiles import quantile_of
 from ensembles.boosting.rows import Rows
+from ensembles.boosting.selection import quantile_over
 
 # Where the score is a logarithm, hessians vanish as a fit becomes sure, and one surprising row
 # could ask for a Newton step of thousands. Steps are capped, before the learning rate.
@@ -118,8 +117,8 @@ class Loss:
         is_logarithm = self.is_for_classes or self.has_log_link or self.kind == LossKind.LAMBDARANK
         return MAX_LOG_STEP if is_logarithm else math.inf
 
-    def check_targets(self, targets: np.ndarray, name: str) -> None:
-        lowest, highest = targets.min(), targets.max()
+    def check_targets(self, rows: Rows, name: str) -> None:
+        lowest, highest = rows.spread.extremes(rows.targets)
         if max(-float(lowest), highest) > MAX_TARGET:
             raise ValueError(f"{name} has values beyond {MAX_TARGET:g} in size. Scale it down.")
         if self.kind == LossKind.GAMMA and lowest <= 0:
@@ -158,7 +157,7 @@ class Loss:
             return _mean(rows, targets) - shift
         residuals = targets if rows.offsets is None else targets - rows.offsets
         quantile = self.leaf_quantile(output) or self.centre
-        return quantile_of(residuals, rows.weights, rows.weight_step, quantile)
+        return quantile_over(rows, residuals, quantile)
 
     @property
     def log_odds_per_score(self) -> float:
@@ -166,10 +165,10 @@ class Loss:
 
     def units(self, rows: Rows) -> Units:
         if self.kind == LossKind.SQUARED:
-            return Units(gradient=_power_of_two(np.ptp(rows.targets)))
+            return Units(gradient=_power_of_two(np.ptp(rows.spread.extremes(rows.targets))))
         if self.kind == LossKind.HUBER and self.delta is not None:
             spread = _typical_deviation(rows)
-            gradient = _power_of_two(min(self.delta, np.ptp(rows.targets)))
+            gradient = _power_of_two(min(self.delta, np.ptp(rows.spread.extremes(rows.targets))))
             return Units(gradient, _power_of_two(self.delta / spread) if spread > self.delta else 1)
         if self.kind not in (LossKind.POISSON, LossKind.TWEEDIE):
             return Units()
@@ -204,13 +203,13 @@ def _typical_deviation(rows: Rows) -> float:
 
 
 def _mean(rows: Rows, values: np.ndarray) -> float:
-    return exact_sum(values, rows.weights) / rows.total_weight
+    return rows.spread.exact_sum(values, rows.weights) / rows.total_weight
 
 
 def _log_shares(rows: Rows, codes: np.ndarray, n_classes: int) -> list[float]:
     step, weights = rows.weight_step, rows.weights
     weights = None if weights is None else np.rint(weights / step) * step
-    totals = np.bincount(codes, weights, minlength=n_classes)
+    totals = rows.spread.add(np.bincount(codes, weights, minlength=n_classes))
     return [portable_log(max(total / rows.total_weight, _MIN_SHARE)) for total in totals]
 
 

@@ -1,6 +1,5 @@
 """Run one histogram booster to its end, and average several into one model."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -67,7 +66,7 @@ def boost(
     held, is_over = booster.validation, False
     held_scores = held.values.copy() if held else np.empty(0)
     while booster.n_rounds < max_rounds and not is_over:
-        is_over = step(booster, stopping) or time.monotonic() >= deadline
+        is_over = step(booster, stopping) or problem.train.spread.is_past(deadline)
         if held and stopping and not stopping.n_surplus:
             held_scores[:] = held.values
 

@@ -58,7 +58,7 @@ class Booster(Generic[GrowerType]):
         self._units = loss.units(problem.train)
         start = earlier or self._baseline, problem.offsets
         self._train = Scores(team, loss, problem.train, *start)
-        self._validation = Scores(team, loss, held, *start) if held else None
+        self._validation = None if held is None else Scores(team, loss, held, *start)
         self._grower = make_grower(self._units, self._train, self._validation)
         if problem.is_precise:
             self._gradients = np.empty((loss.n_scores, 2, len(problem.train)))

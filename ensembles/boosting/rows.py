@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from ensembles._kernels.exact_sum import exact_sum
 from ensembles.boosting.spread import Spread
 from ensembles.data import Table
 
@@ -19,7 +18,8 @@ class Rows:
     """Some rows of a table, all of positive weight, with their targets. X is never copied.
 
     Weights are kept relative to a typical one, so that their scale affects nothing but the
-    penalties; equal weights are the same as none.
+    penalties; equal weights are the same as none. On a cluster the arrays and `len` are those of
+    one worker's rows, and `spread` knows of the others.
     """
 
     table: Table
@@ -27,6 +27,7 @@ class Rows:
     targets: np.ndarray  # (n_rows,) or (n_rows, n_outputs)
     weights: np.ndarray | None
     typical_weight: float
+    spread: Spread
     offsets: np.ndarray | None = None  # added to each of a row's raw scores
     groups: np.ndarray | None = None  # codes of queries, or of rows that are held out together
 
@@ -38,9 +39,11 @@ class Rows:
         weights: np.ndarray | None,
         offsets: np.ndarray | None = None,
         groups: np.ndarray | None = None,
+        spread: Spread | None = None,
     ) -> "Rows":
-        rows = cls(table, None, targets, weights, 1.0, offsets, groups)
-        if weights is not None and not weights.all():
+        spread = spread or Spread.whole(len(targets))
+        rows = cls(table, None, targets, weights, 1.0, spread, offsets, groups)
+        if weights is not None and spread.any(not weights.all()):
             return rows.take(np.flatnonzero(weights))
         return rows
 
@@ -53,7 +56,8 @@ class Rows:
             for array in (self.weights, self.offsets, self.groups)
         )
         numbers, targets = self.numbers_at(places), self.targets[places]
-        return Rows(self.table, numbers, targets, weights, self.typical_weight, offsets, groups)
+        typical, spread = self.typical_weight, self.spread.take(places)
+        return Rows(self.table, numbers, targets, weights, typical, spread, offsets, groups)
 
     def split(self, is_held: np.ndarray) -> "tuple[Rows, Rows]":
         """Training rows and validation rows, both in table order."""
@@ -74,9 +78,10 @@ class Rows:
         """The same rows with a typical weight of one."""
         if self.weights is None:
             return self
-        median = np.quantile(self.weights[self.sample(1001)], 0.5, method="higher")
-        typical = max(float(median), float(self.weights.max()) / MAX_RELATIVE_WEIGHT)
-        weights = None if (self.weights == typical).all() else self.weights / typical
+        places, (lowest, highest) = self.sample(1001), self.spread.extremes(self.weights)
+        median = np.quantile(self.spread.gather(self.weights[places], places), 0.5, method="higher")
+        typical = max(float(median), float(highest) / MAX_RELATIVE_WEIGHT)
+        weights = None if lowest == highest else self.weights / typical
         return replace(self, weights=weights, typical_weight=self.typical_weight * typical)
 
     def sample(self, size: int) -> np.ndarray:
@@ -84,16 +89,12 @@ class Rows:
         return self.spread.sample(size)
 
     @cached_property
-    def spread(self) -> Spread:
-        return Spread.whole(len(self))
-
-    @cached_property
     def all_weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @cached_property
     def total_weight(self) -> float:
-        return len(self) if self.weights is None else exact_sum(self.weights)
+        return self.spread.n_rows if self.weights is None else self.spread.exact_sum(self.weights)
 
     @property
     def weight_step(self) -> float:

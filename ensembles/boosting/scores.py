@@ -76,6 +76,7 @@ def _objective(team: Team, loss: Loss, rows: Rows, scores: np.ndarray) -> Any:
         return LambdaRank(team, rows.targets, rows.groups, rows.weights, scores[0], loss.ndcg_at)
     objective = Objective(team, loss.kind, loss.shapes, rows.targets, rows.weights, scores)
     objective.huber_delta, objective.rests_at_ties = loss.delta or 0.0, loss.rests_at_ties
+    objective.add_parts = rows.spread.add
     return objective
 
 
@@ -90,7 +91,7 @@ def best_constants(team: Team, loss: Loss, rows: Rows) -> np.ndarray:
     def descent(output: int, shift: float) -> float:
         np.add(origin, shift, out=scores.values)
         scores.differentiate(derivatives, Units())
-        return exact_sum(derivatives[output, 0], rows.weights)
+        return rows.spread.exact_sum(derivatives[output, 0], rows.weights)
 
     return start + np.array([_root(partial(descent, output)) for output in range(loss.n_scores)])
 

@@ -7,6 +7,7 @@ In one process each method is the plain NumPy operation. A worker may have no ro
 
 import math
 import operator
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +54,8 @@ class Spread:
         """The number at each place, as uint32; None in one process, where they are equal."""
         if self.link is None:
             return None
-        return self.numbers_at(np.arange(self.n_here)).astype(np.uint32)
+        skipped = np.repeat(self._skipped.astype(np.uint32), self.lengths * self.is_here)
+        return np.arange(self.n_here, dtype=np.uint32) + skipped
 
     def numbers_at(self, places: np.ndarray) -> np.ndarray:
         if self.link is None:
@@ -74,6 +76,13 @@ class Spread:
         """Add up counts, or sums on a grid: other floats would depend on how rows are spread."""
         return self.combine(value, operator.add)
 
+    def any(self, is_so: bool) -> bool:
+        return self.combine(bool(is_so), operator.or_)
+
+    def is_past(self, deadline: float) -> bool:
+        """By any worker's `time.monotonic`."""
+        return deadline < math.inf and self.any(time.monotonic() >= deadline)
+
     def exact_sum(self, values: np.ndarray, weights: np.ndarray | None = None) -> float:
         return math.fsum(self.add(exact_parts(values, weights)))
 
@@ -87,7 +96,7 @@ class Spread:
         if self.link is None:
             return values
         parts, numbers = zip(*self.add([(values, self.numbers_at(places))]), strict=True)
-        return np.concatenate(parts)[np.argsort(np.concatenate(numbers))]
+        return np.concatenate(parts)[np.argsort(np.concatenate(numbers), kind="stable")]
 
     def take(self, places: np.ndarray) -> "Spread":
         """The spread of the rows at some ascending places."""

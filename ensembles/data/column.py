@@ -90,19 +90,19 @@ class Column:
     @cached_property
     def cell_rule(self) -> tuple[dict[Level | None, int] | None, frozenset[type]]:
         """The levels' codes, and the types of Python object that need no interpreting."""
-        return None if self.levels is None else self._code_of, _PLAIN_TYPES[self.kind]
+        return None if self.levels is None else self.code_of, _PLAIN_TYPES[self.kind]
 
     def _codes(self, coded: Coded) -> np.ndarray:
-        code_of = self._code_of
+        code_of = self.code_of
         codes = [code_of.get(value, -1) for value in coded.values]
-        return coded.spread(codes, -1, self._code_dtype)
+        return coded.spread(codes, -1, self.code_dtype)
 
     @cached_property
-    def _code_of(self) -> dict[Level | None, int]:
+    def code_of(self) -> dict[Level | None, int]:
         return {level: code for code, level in enumerate((None, *(self.levels or ())), -1)}
 
     @cached_property
-    def _code_dtype(self) -> np.dtype:
+    def code_dtype(self) -> np.dtype:
         return np.min_scalar_type(-max(len(self.levels or ()), 1))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """Errors that are found in a column's values and named by whoever knows the column."""
 
+import traceback
 from collections.abc import Sequence
 
 MAX_LISTED = 5  # enough to show the pattern, few enough to read
@@ -15,6 +16,14 @@ class ColumnError(Exception):
     def about(self, subject: str) -> Exception:
         """The error that the user sees."""
         return self.raise_as(f"{subject} {self}")
+
+
+class Origin(Exception):
+    """Stands as an error's cause, to show a traceback whose frames are gone or far away."""
+
+    @classmethod
+    def of(cls, error: BaseException, place: str = "in the fit") -> "Origin":
+        return cls(f"raised {place}\n{''.join(traceback.format_exception(error))}")
 
 
 def complex_error() -> ColumnError:

@@ -21,7 +21,7 @@ from ensembles.data.frames import read_cells
 from ensembles.data.limits import check_table
 from ensembles.data.misread import refuse_unsplit_lines
 from ensembles.data.names import check_names, record_columns
-from ensembles.data.raw import MAX_EXACT_INTEGER
+from ensembles.data.raw import MAX_EXACT_INTEGER, Raw
 from ensembles.data.source import Source, check_shape, is_records, open_source
 from ensembles.data.sparse import not_for_sparse, sparse_table
 from ensembles.data.table import Table, kernels_can_read
@@ -45,7 +45,11 @@ class Schema:
 
     @classmethod
     def fit(
-        cls, X: Any, categorical_features: Any = "from_dtype", accept_sparse: bool = False
+        cls,
+        X: Any,
+        categorical_features: Any = "from_dtype",
+        accept_sparse: bool = False,
+        fit_column: Callable[[Raw, bool | None], tuple[Column, np.ndarray]] = Column.fit,
     ) -> tuple["Schema", Table]:
         """Learn the columns of `X`, and encode it."""
         if accept_sparse and issparse(X):
@@ -63,7 +67,7 @@ class Schema:
         if declared is None and source.names and n_features == 1:
             refuse_unsplit_lines(source)
         fitted = _each_column(
-            source, source.names, declared or repeat(None), lambda mark, raw: Column.fit(raw, mark)
+            source, source.names, declared or repeat(None), lambda mark, raw: fit_column(raw, mark)
         )
         columns, arrays = zip(*fitted, strict=True)
         return cls(columns, source.names), Table(source.n_rows, list(arrays))

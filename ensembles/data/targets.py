@@ -3,6 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,60 @@ from ensembles.data.source import refuse_sparse
 _CALLER_OF_FIT = 5  # frames up from the warning: two helpers, the public function, `fit`
 
 
+def _alone(counts: Any) -> Any:
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A `y` that was checked piece by piece: finite numbers, or positions among `classes`."""
+
+    values: np.ndarray
+    classes: np.ndarray | None
+    add: Callable[[Any], Any] = _alone  # adds the counts of other workers' rows to these rows'
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        values = self.values if self.classes is None else self.classes[self.values]
+        return np.array(values, dtype, copy=copy)
+
+    def coded_as(self, classes: np.ndarray | None, name: str) -> np.ndarray:
+        if classes is None or self.classes is None or classes is self.classes:
+            return self.values
+        return match_classes(self.classes, classes, len(self.classes), name)[self.values]
+
+
+def read_target(y: Any, n_rows: int, has_classes: bool) -> Target:
+    """One piece's `y`. Several columns are numbers, even for a classifier."""
+    shape, _, _ = _open_target(y, n_rows, "y", multi_output=True)
+    has_outputs = len(shape) == 2 and shape[1] > 1
+    if has_classes and not has_outputs:
+        classes, codes = encode_classes(y, n_rows)
+        return Target(codes, classes)
+    return Target(numeric_target(y, n_rows, multi_output=has_outputs), None)
+
+
+def join_classes(classes: np.ndarray | None, others: np.ndarray | None) -> np.ndarray | None:
+    if classes is None or others is None:
+        return None
+    if isinstance(classes[0], str) != isinstance(others[0], str):
+        raise ValueError(
+            f"y holds {listing(others.tolist())}, but held {listing(classes.tolist())} in the rows "
+            "before. Labels must be all strings or all whole numbers."
+        )
+    return np.union1d(classes, others)
+
+
 def encode_classes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them in the narrowest unsigned dtype."""
+    if isinstance(y, Target) and y.classes is not None:
+        return y.classes, y.values
     return _learn_classes(*_labels(y, n_rows, "y"))
 
 
@@ -56,12 +109,16 @@ def _learn_classes(coded: Coded, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def match_classes(y: Any, classes: np.ndarray, n_rows: int, name: str = "y_val") -> np.ndarray:
     """Each row's position among the classes of an earlier `encode_classes`."""
+    if isinstance(y, Target) and y.classes is not None:
+        return y.coded_as(classes, name)
     coded, _ = _labels(y, n_rows, name)
     return _class_codes(coded, classes.tolist(), name)
 
 
 def numeric_target(y: Any, n_rows: int, name: str = "y", multi_output: bool = False) -> np.ndarray:
     """Finite C-contiguous float64. With `multi_output`, a 2-D `y` keeps its shape."""
+    if isinstance(y, Target) and y.classes is None and (multi_output or y.values.ndim == 1):
+        return y.values
     shape, columns, read = _open_target(y, n_rows, name, multi_output)
     if len(shape) == 1 or not multi_output:
         return _finite(_read(columns[0], read, name), name)
@@ -98,15 +155,21 @@ def row_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") ->
 
 
 def apply_class_weight(
-    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
+    class_weight: Any,
+    classes: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray | None,
+    y: Any = None,
 ) -> np.ndarray | None:
     """Multiply each row's weight by that of its class. "balanced" counts rows of some weight."""
     if class_weight is None:
         return weights
+    add = y.add if isinstance(y, Target) else _alone
     if isinstance(class_weight, Mapping):
         factors = _class_factors(class_weight, classes.tolist())
     elif isinstance(class_weight, str) and class_weight == "balanced":
         counts = np.bincount(codes if weights is None else codes[weights > 0], None, len(classes))
+        counts = add(counts)
         factors = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
     else:
         raise ValueError(
@@ -115,6 +178,8 @@ def apply_class_weight(
         )
     with np.errstate(over="ignore"):
         product = factors[codes] if weights is None else factors[codes] * weights
+    if add(np.count_nonzero(product)) and not product.any():  # other workers have the weight
+        return product
     return row_weights(product, len(codes), "class_weight times sample_weight")
 
 

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from ensembles._kernels.outputs import Output
 from ensembles.data import Table
+from ensembles.data.batches import Batches, map_batches
 from ensembles.estimators.base import Estimator
 from ensembles.estimators.explained import Explained
 from ensembles.model.additive import AdditiveModel
@@ -39,6 +40,8 @@ class Boosted(Explained, Estimator):
         ndarray of shape (n_samples, n_rounds), with a last axis of trees a round for a classifier
             Leaves are numbered from 0 within each tree.
         """
+        if isinstance(X, Batches):
+            return map_batches(X, self.apply)
         leaves = self._fitted_model().apply(self._encode(X), self.n_jobs)
         if isinstance(self, ClassifierMixin):
             return leaves.reshape(len(leaves), self._model.n_rounds, -1)
@@ -58,7 +61,11 @@ class Boosted(Explained, Estimator):
         except AttributeError:
             raise self._not_fitted() from None
         result = model.predictor.predict_few(X, output)
-        return model.predict(self._encode(X), output, self.n_jobs) if result is None else result
+        if result is not None:
+            return result
+        if isinstance(X, Batches):
+            return map_batches(X, lambda batch: self._predict(batch, output))
+        return model.predict(self._encode(X), output, self.n_jobs)
 
     def _staged(self, X: Any, output: Output) -> Iterator[np.ndarray]:
         return self._fitted_model().staged(self._encode(X), output, self.n_jobs)

@@ -90,7 +90,7 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
         targets, loss = _numbers(y, n_rows, "y"), self._named_loss()
         if loss.quantiles and targets.ndim == 2:
             raise ValueError("quantile is a list, so y must have one column. Fit a model for each.")
-        loss = loss.for_outputs(len(loss.quantiles) or targets[0].size)
+        loss = loss.for_outputs(len(loss.quantiles) or _width(targets))
         output = Output.EXPONENTIAL if loss.has_log_link else Output.RAW
         output = Output.SORTED if loss.quantiles else output
         if is_warm and (output, loss.n_scores) != (self._output, self._loss.n_scores):
@@ -165,7 +165,7 @@ class BoostedTreesClassifier(BoostedClassifier, BoostedTrees):
             (self.classes_, codes), self._labels = encode_classes(y, n_rows), None
         if self._labels is None:
             loss = Loss.for_classes(len(self.classes_))
-            weights = apply_class_weight(self.class_weight, self.classes_, codes, weights)
+            weights = apply_class_weight(self.class_weight, self.classes_, codes, weights, y)
         elif self.class_weight is None:
             loss = Loss.for_classes(2).for_outputs(len(self.classes_))
         else:
@@ -303,7 +303,7 @@ def _is_matrix(y: Any) -> bool:
 
 def _numbers(y: Any, n_rows: int, name: str) -> np.ndarray:
     targets = numeric_target(y, n_rows, name, multi_output=True)
-    return targets if targets[0].size > 1 else targets.reshape(-1)
+    return targets if _width(targets) > 1 else targets.reshape(-1)
 
 
 def _indicators(y: Any, n_rows: int, name: str) -> np.ndarray:
@@ -317,9 +317,13 @@ def _indicators(y: Any, n_rows: int, name: str) -> np.ndarray:
     return values.astype(np.uint8)
 
 
+def _width(targets: np.ndarray) -> int:
+    return 1 if targets.ndim == 1 else targets.shape[1]
+
+
 def _check_width(targets: np.ndarray, n_columns: int, name: str) -> None:
-    if targets[0].size != n_columns:
-        raise ValueError(f"{name} has {targets[0].size} columns, but the model has {n_columns}.")
+    if _width(targets) != n_columns:
+        raise ValueError(f"{name} has {_width(targets)} columns, but the model has {n_columns}.")
 
 
 def _relevance(y: Any, n_rows: int, name: str) -> np.ndarray:

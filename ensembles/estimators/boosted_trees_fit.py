@@ -13,6 +13,7 @@ from ensembles.boosting.rows import Rows
 from ensembles.boosting.settings import Interactions, TreeSettings
 from ensembles.boosting.stopping import BestRound, Judge, Stopping
 from ensembles.data import Schema, Table
+from ensembles.data.batches import Batches
 from ensembles.estimators import parameters as rule
 from ensembles.estimators import policy
 from ensembles.estimators.foreign_names import refuse_foreign, refusing_foreign
@@ -263,7 +264,7 @@ class BoostedTrees(HistogramBooster):
         """Learn from each member's validation rows and its raw scores for them."""
 
     def _predict(self, X: Any, output: Output) -> np.ndarray:
-        if self._offset is None:
+        if self._offset is None or isinstance(X, Batches):
             return super()._predict(X, output)
         raw = self._model.predictor.predict_few(X, _RAW) if type(X) is np.ndarray else None
         if raw is None:

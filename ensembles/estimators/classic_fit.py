@@ -106,7 +106,7 @@ class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
         weights = row_weights(sample_weight, table.n_rows)
         targets = draft._learn_targets(y, table.n_rows, is_warm=bool(earlier))
         train, validation, loss = Rows.of(table, targets, weights), None, draft._loss
-        loss.check_targets(train.targets, "y")
+        loss.check_targets(train, "y")
         if self.n_iter_no_change is not None:
             size = self.validation_fraction
             train, validation = train.hold_out(size, loss.is_for_classes, draft._seed)

@@ -329,7 +329,7 @@ class HistGradientBoostingClassifier(BoostedClassifier, _DropIn):
         else:
             self.classes_, codes = encode_classes(y, n_rows)
         self._loss = Loss.for_classes(len(self.classes_))
-        return codes, apply_class_weight(self.class_weight, self.classes_, codes, weights)
+        return codes, apply_class_weight(self.class_weight, self.classes_, codes, weights, y)
 
     def _validation_targets(self, y_val: Any, n_rows: int) -> np.ndarray:
         return match_classes(y_val, self.classes_, n_rows)

@@ -23,10 +23,12 @@ from ensembles.boosting.rounds import Booster, Problem
 from ensembles.boosting.rows import Rows
 from ensembles.boosting.settings import Interactions
 from ensembles.boosting.stopping import Judge, Stopping, negative_loss
-from ensembles.data import Schema, Table, row_weights
+from ensembles.data import Schema, Table
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.boosted import Boosted
 from ensembles.estimators.constraints import interactions, monotone_signs
+from ensembles.estimators.given import Given, encode
+from ensembles.estimators.out_of_core import spooling
 from ensembles.estimators.scoring import MAX_SCORED_TRAINING_ROWS, ScorerJudge
 from ensembles.estimators.watching import Watcher, watching
 from ensembles.model.additive import AdditiveModel
@@ -64,22 +66,6 @@ RULES = {
     "tol": rule.number(0),
     "verbose": rule.VERBOSE,
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Given:
-    """The arguments of `fit` for the training rows or the validation rows, as they came."""
-
-    X: Any
-    y: Any
-    sample_weight: Any
-    groups: Any = None
-    suffix: str = ""  # of their names
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        names = ["X", "y"] * bool(self.suffix) + ["sample_weight", "groups"]
-        return {name + self.suffix: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +107,10 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
             requests.fit.add_auto_request(*names)
         return requests
 
+    @spooling
     def _fit(self, given: Given, given_val: Given, time_limit: float | None = None) -> Self:
         deadline = time.monotonic() + (time_limit or math.inf)
-        _check_pairing(given_val)
+        given_val.check_pairing()
         # `draft` gathers the fitted attributes, and stands in for `self` before scorers.
         draft, is_warm = copy(self), self.warm_start and "_model" in vars(self)
         schema, whole = draft._read(given, is_warm)
@@ -169,12 +156,12 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
             schema, table = self._model.schema, self._encode(given.X)
             schema.check_categorical_features(self.categorical_features)
         else:
-            schema, table = Schema.fit(given.X, self.categorical_features, ACCEPTS_SPARSE)
+            schema, table = given.learn_schema(self.categorical_features, ACCEPTS_SPARSE)
             self._seed = int(check_random_state(self.random_state).randint(2**32 - 1, dtype="u8"))
             self.__dict__.pop("_watched", None)
         if table.n_rows > MAX_ROWS:
             raise ValueError(f"X has {table.n_rows} rows, but at most {MAX_ROWS} are supported.")
-        weights = row_weights(given.sample_weight, table.n_rows)
+        weights = given.weights(table.n_rows)
         targets, weights = self._learn_targets(given.y, table.n_rows, weights, is_warm)
         self._learn_columns(schema, is_warm)
         rows = self._rows(table, targets, weights, given)
@@ -185,20 +172,20 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         """Find the columns that have a role of their own."""
 
     def _read_validation(self, schema: Schema, given: Given) -> Part:
-        table = schema.encode(given.X, type(self).__name__, ACCEPTS_SPARSE)
-        weights = row_weights(given.sample_weight, table.n_rows, "sample_weight_val")
+        table = encode(schema, given.X, type(self).__name__, ACCEPTS_SPARSE)
+        weights = given.weights(table.n_rows)
         targets = self._validation_targets(given.y, table.n_rows)
         return Part(self._rows(table, targets, weights, given), given.X, weights)
 
     def _rows(
         self, table: Table, targets: np.ndarray, weights: np.ndarray | None, given: Given
     ) -> Rows:
-        rows = Rows.of(table, targets, weights)
-        self._loss.check_targets(rows.targets, "y" + given.suffix)
+        rows = Rows.of(table, targets, weights, spread=given.spread)
+        self._loss.check_targets(rows, "y" + given.suffix)
         return rows
 
     def _encode(self, X: Any) -> Table:
-        return self._fitted_model().schema.encode(X, type(self).__name__, ACCEPTS_SPARSE)
+        return encode(self._fitted_model().schema, X, type(self).__name__, ACCEPTS_SPARSE)
 
     def _constraints(self, schema: Schema) -> tuple[np.ndarray, Interactions]:
         if self.monotonic_cst is not None and len(getattr(self, "classes_", ())) > 2:
@@ -311,11 +298,3 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         measure = "a callable" if callable(self.scoring) else self.scoring
         self._watched = (measure, self._loss, not has_rows)
         return before == self._watched
-
-
-def _check_pairing(given: Given) -> None:
-    if given.X is not None and given.y is None:
-        raise ValueError("X_val is provided, but y_val was not provided.")
-    for name, value in given.metadata.items():
-        if given.X is None and value is not None:
-            raise ValueError(f"{name} is provided, but X_val was not provided.")

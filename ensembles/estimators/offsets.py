@@ -38,7 +38,7 @@ def read_offsets(table: Table, position: int) -> np.ndarray:
 
 def checked_offsets(offsets: np.ndarray, numbers: np.ndarray | None = None) -> np.ndarray:
     """`numbers` are the rows' own, if these are not all rows."""
-    if not np.abs(offsets).max() <= MAX_TARGET:
+    if not np.abs(offsets).max(initial=0) <= MAX_TARGET:
         place = int(np.argmin(np.abs(offsets) <= MAX_TARGET))
         raise ValueError(
             f"The offset column holds {offsets[place]} in row "

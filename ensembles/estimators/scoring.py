@@ -1,6 +1,7 @@
 """Let a scikit-learn scorer judge a fit in progress."""
 
 from copy import copy
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -13,6 +14,7 @@ from ensembles.boosting.scores import Scores
 from ensembles.boosting.stopping import ModelSoFar
 from ensembles.data import take_rows
 from ensembles.estimators.boosted import Boosted
+from ensembles.estimators.given import StandIn
 
 MAX_SCORED_TRAINING_ROWS = 10_000
 
@@ -39,16 +41,23 @@ class ScorerJudge:
         if classes is not None and rows.targets.ndim == 2:
             classes = vars(estimator)["_labels"]
         elif classes is not None:  # scorers of probabilities need to see every class
-            self._places = np.union1d(self._places, np.unique(rows.targets, return_index=True)[1])
-        numbers, targets = rows.numbers_at(self._places), rows.targets[self._places]
-        self._X = X if len(numbers) == rows.table.n_rows else take_rows(X, numbers)
+            self._places = np.union1d(self._places, _first_of_each_class(rows))
+        self._spread, self._gather = rows.spread, partial(rows.spread.gather, places=self._places)
+        numbers, targets = rows.numbers_at(self._places), self._gather(rows.targets[self._places])
+        if isinstance(X, StandIn):
+            X = StandIn((len(targets), X.shape[1]))
+        elif len(numbers) < rows.table.n_rows:
+            X = take_rows(X, numbers)
+        self._X = X
         self._y = targets if classes is None else classes[targets]
-        self._keywords = {} if weights is None else {"sample_weight": weights[numbers]}
+        self._keywords = (
+            {} if weights is None else {"sample_weight": self._gather(weights[numbers])}
+        )
         if rows.groups is not None and _takes_groups(estimator, scoring):
             self._keywords["groups"] = rows.groups[self._places]
 
     def __call__(self, scores: Scores, model: ModelSoFar) -> float:
-        estimator, known = copy(self._estimator), scores.values.T[self._places]
+        estimator, known = copy(self._estimator), self._gather(scores.values.T[self._places])
         estimator.__dict__.update(_model=model, n_iter_=model.n_rounds)
         plain = copy(estimator)
 
@@ -56,7 +65,14 @@ class ScorerJudge:
             return from_scores(known, output) if X is self._X else plain._predict(X, output)
 
         estimator.__dict__["_predict"] = predict
-        return float(self._scorer(estimator, self._X, self._y, **self._keywords))
+        score = float(self._scorer(estimator, self._X, self._y, **self._keywords))
+        return self._spread.combine(score, min)  # workers must agree, even if a scorer is random
+
+
+def _first_of_each_class(rows: Rows) -> np.ndarray:
+    spread, places = rows.spread, np.sort(np.unique(rows.targets, return_index=True)[1])
+    firsts = np.unique(spread.gather(rows.targets[places], places), return_index=True)[1]
+    return spread.places_of(spread.gather(spread.numbers_at(places), places)[firsts])
 
 
 def _takes_groups(estimator: Any, scoring: Any) -> bool:
