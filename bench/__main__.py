@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bench import generated, report, tables
-from bench.contender import OURS
+from bench.contender import is_ours
 from bench.families import FAMILIES
 from bench.run import Comparison, Plan, compare
 
@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help=f"default: {' '.join(generated.CASES)}; or, with --tables, those with at least "
         f"{tables.MIN_DEFAULT_ROWS:,} rows and at most {tables.MAX_DEFAULT_FEATURES} features; "
-        "bagging, adaboost and gradient-boosting have smaller ones",
+        "workloads, bagging, adaboost and gradient-boosting have their own",
     )
     libraries = "; ".join(f"{name}: {' '.join(each.contenders)}" for name, each in FAMILIES.items())
     add("--libraries", nargs="+", metavar="NAME", help=f"default: all ({libraries})")
@@ -91,7 +91,7 @@ def main() -> int:
             results = header | {"comparisons": [asdict(each) for each in comparisons]}
             options.json.write_text(json.dumps(results, indent=1) + "\n")
     print(report.summary(comparisons, family.reference))
-    return int(any(OURS in comparison.failures for comparison in comparisons))
+    return int(any(is_ours(name) for each in comparisons for name in each.failures))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,13 @@ scikit-learn wrappers. Each keeps its own defaults for regularising categorical 
 """
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from bench.case import Case, Rows, Task
+from bench.case import NDCG_AT, QUANTILE, Case, Rows, Task
 from bench.contender import OURS, Call, Contender, Family
 
 ROUNDS = 100
@@ -18,6 +19,7 @@ LEAVES = 31
 LEARNING_RATE = 0.1
 BINS = 255
 ROWS_PER_LEAF = 20
+TOP_RANKS = 30  # whose pairs LambdaRank looks at
 
 # LightGBM and XGBoost damp Poisson steps by exp(0.7) by default, which halves the learning rate.
 # LightGBM refuses zero.
@@ -34,20 +36,39 @@ def _hessian_per_leaf(case: Case) -> float:
         hessian = rarest * (1 - rarest)
     elif case.task == "count":
         hessian = np.average(y, weights=weight)
+    elif case.task == "ranking":
+        hessian = 1 / case.train.query_sizes.mean()  # a query's add up to about one
     return float(ROWS_PER_LEAF * hessian * (1 if weight is None else weight.mean()))
 
 
-class _Estimator(Contender):
+class _Given(Contender):
+    """It takes features as the case's user has them."""
+
+    def convert(self, rows: Rows) -> Rows:
+        return replace(rows, X=self.convert_test(rows.X))
+
+    def convert_test(self, X: np.ndarray) -> Any:
+        return self.case.as_given(X)
+
+
+class _Estimator(_Given):
     """scikit-learn's interface."""
 
-    def _fit(self, module: Any, rows: Rows, size: int, **parameters: Any) -> None:
+    def takes_case(self) -> bool:
+        return self.case.task != "ranking"
+
+    def _fit(self, module: Any, family: str, rows: Rows, **parameters: Any) -> None:
+        kind, losses = "Regressor", {"count": "poisson", "quantile": "quantile"}
+        if self.case.task == "quantile":
+            parameters["quantile"] = QUANTILE
         if self.case.is_classification:
-            estimator = module.HistGradientBoostingClassifier
+            kind = "Classifier"
+        elif self.case.task == "ranking":
+            kind, parameters["ndcg_at"] = "Ranker", NDCG_AT
         else:
-            loss = "poisson" if self.case.task == "count" else "squared_error"
-            estimator = partial(module.HistGradientBoostingRegressor, loss=loss)
-        self.model = estimator(
-            max_iter=size,
+            parameters["loss"] = losses.get(self.case.task, "squared_error")
+        queries = {} if rows.query is None else {"groups": rows.query}
+        self.model = getattr(module, family + kind)(
             max_leaf_nodes=LEAVES,
             max_depth=None,
             learning_rate=LEARNING_RATE,
@@ -57,7 +78,7 @@ class _Estimator(Contender):
             early_stopping=False,
             random_state=0,
             **parameters,
-        ).fit(rows.X, rows.y, sample_weight=rows.weight)
+        ).fit(rows.X, rows.y, sample_weight=rows.weight, **queries)
 
     def calls(self) -> list[Call]:
         name = "predict_proba" if self.case.is_classification else "predict"
@@ -66,32 +87,45 @@ class _Estimator(Contender):
 
 class Ensembles(_Estimator):
     distribution = "ensembles"
+    family, rounds = "HistGradientBoosting", "max_iter"
 
     def fit(self, rows: Rows, size: int) -> None:
         import ensembles
 
-        categorical = self.case.categorical or None
-        self._fit(ensembles, rows, size, categorical_features=categorical, n_jobs=self.threads)
+        parameters = {self.rounds: size, "categorical_features": self.case.categorical or None}
+        self._fit(ensembles, self.family, rows, n_jobs=self.threads, **parameters)
 
     def leaves_per_tree(self) -> float:
         trees = self.model._model.trees
         return len(trees.value) / len(trees)
 
 
+class BoostedTrees(Ensembles):
+    family, rounds = "BoostedTrees", "n_estimators"
+
+    def takes_case(self) -> bool:
+        return True
+
+
 class ScikitLearn(_Estimator):
     distribution = "scikit-learn"
 
-    def convert(self, rows: Rows) -> Rows:
-        return Rows(rows.X.astype(np.float64, order="F"), rows.y, rows.weight)
+    def takes_case(self) -> bool:
+        return super().takes_case() and not self.case.is_sparse
 
-    def convert_test(self, X: np.ndarray) -> np.ndarray:
-        return X.astype(np.float64)
+    def convert(self, rows: Rows) -> Rows:
+        return replace(rows, X=self.convert_test(np.asfortranarray(rows.X)))
+
+    def convert_test(self, X: np.ndarray) -> Any:
+        fits_frame = self.case.is_frame and max(self.case.levels) <= BINS
+        return self.case.as_given(X) if fits_frame else X.astype(np.float64)
 
     def fit(self, rows: Rows, size: int) -> None:
         from sklearn import ensemble
 
         native = [feature for feature, count in enumerate(self.case.levels) if 0 < count <= BINS]
-        self._fit(ensemble, rows, size, categorical_features=native or None)
+        parameters = {"max_iter": size, "categorical_features": native or None}
+        self._fit(ensemble, "HistGradientBoosting", rows, **parameters)
 
     def leaves_per_tree(self) -> float:
         trees = [tree for trees in self.model._predictors for tree in trees]
@@ -101,7 +135,7 @@ class ScikitLearn(_Estimator):
         return f"ordinal codes above {BINS} levels" if max(self.case.levels) > BINS else ""
 
 
-class _Booster(Contender):
+class _Booster(_Given):
     """A native interface: a dictionary of parameters, and float32 throughout."""
 
     extra: ClassVar[dict[str, Any]] = {}
@@ -116,7 +150,7 @@ class _Booster(Contender):
 
     def convert(self, rows: Rows) -> Rows:
         weight = None if rows.weight is None else rows.weight.astype(np.float32)
-        return Rows(rows.X, rows.y.astype(np.float32), weight)
+        return super().convert(replace(rows, y=rows.y.astype(np.float32), weight=weight))
 
 
 class LightGBM(_Booster):
@@ -128,6 +162,8 @@ class LightGBM(_Booster):
             "multiclass": {"objective": "multiclass", "num_class": self.case.n_classes},
             "regression": {"objective": "regression"},
             "count": {"objective": "poisson", "poisson_max_delta_step": POISSON_DAMPING},
+            "quantile": {"objective": "quantile", "alpha": QUANTILE},
+            "ranking": {"objective": "lambdarank", "lambdarank_truncation_level": TOP_RANKS},
         }
         return objectives[self.case.task] | {
             "num_leaves": LEAVES,
@@ -144,9 +180,8 @@ class LightGBM(_Booster):
     def fit(self, rows: Rows, size: int) -> None:
         import lightgbm
 
-        data = lightgbm.Dataset(
-            rows.X, rows.y, weight=rows.weight, categorical_feature=self.case.categorical
-        )
+        options = {"group": rows.query_sizes, "categorical_feature": self.case.categorical}
+        data = lightgbm.Dataset(rows.X, rows.y, weight=rows.weight, **options)
         self.model = lightgbm.train(self.parameters, data, size)
 
     def calls(self) -> list[Call]:
@@ -169,6 +204,8 @@ class _XGBoostStyle(_Booster):
             "multiclass": {"objective": "multi:softprob", "num_class": self.case.n_classes},
             "regression": {"objective": "reg:squarederror"},
             "count": {"objective": "count:poisson", "max_delta_step": 0.0},
+            "quantile": {"objective": "reg:quantileerror", "quantile_alpha": QUANTILE},
+            "ranking": {"objective": "rank:ndcg", "lambdarank_num_pair_per_sample": TOP_RANKS},
         }
         return objectives[self.case.task] | {
             "tree_method": "hist",
@@ -183,7 +220,11 @@ class _XGBoostStyle(_Booster):
         }
 
     def _matrix(self, matrix_type: Any, rows: Rows, **options: Any) -> Any:
-        if self.case.categorical:
+        if rows.query is not None:
+            options["qid"] = rows.query
+        if self.case.is_frame:
+            options["enable_categorical"] = True
+        elif self.case.categorical:
             types = ["c" if count else "q" for count in self.case.levels]
             options |= {"feature_types": types, "enable_categorical": True}
         return matrix_type(rows.X, label=rows.y, weight=rows.weight, **options)
@@ -211,21 +252,24 @@ class Hessboost(_XGBoostStyle):
 
     def convert(self, rows: Rows) -> Rows:
         X = rows.X.copy()
-        X.setflags(write=False)  # it borrows the values only if nothing can write to them
-        return super().convert(Rows(X, rows.y, rows.weight))
+        if self._has_array:
+            X.setflags(write=False)  # it borrows the values only if nothing can write to them
+        return super().convert(replace(rows, X=X))
+
+    @property
+    def _has_array(self) -> bool:
+        return not (self.case.is_sparse or self.case.is_frame)
 
     def fit(self, rows: Rows, size: int) -> None:
         import hessboost
 
-        data = self._matrix(hessboost.DMatrix, rows, copy=False)
+        data = self._matrix(hessboost.DMatrix, rows, copy=not self._has_array)
         self.model = hessboost.train(self.parameters, data, size)
 
     def calls(self) -> list[Call]:
         out = np.empty(self.model.num_outputs, dtype=np.float32)
-        return [
-            Call("predict", self.model.predict),
-            Call("predict_row", partial(self.model.predict_row, out=out), flat_row=True),
-        ]
+        one_row = Call("predict_row", partial(self.model.predict_row, out=out), flat_row=True)
+        return [Call("predict", self.model.predict), *[one_row] * self._has_array]
 
     def leaves_per_tree(self) -> float:
         return float(np.mean([np.sum(tree.left < 0) for tree in self.model.model_info().trees]))
@@ -238,6 +282,12 @@ class QuantizedHessboost(Hessboost):
 class Bonsai(_Booster):
     distribution = "bonsai-gbt"
 
+    def takes_case(self) -> bool:
+        return self.case.task != "ranking" and not self.case.is_sparse
+
+    def convert_test(self, X: np.ndarray) -> np.ndarray:
+        return X  # it takes no categories
+
     def _parameters(self) -> dict[str, Any]:
         objectives: dict[Task, dict[str, Any]] = {
             "binary": {"dispatch.objective_name": "logloss"},
@@ -247,8 +297,12 @@ class Bonsai(_Booster):
             },
             "regression": {"dispatch.objective_name": "mse"},
             "count": {"dispatch.objective_name": "poisson"},
+            "quantile": {
+                "dispatch.objective_name": "quantile",
+                "objective.quantile_alpha": QUANTILE,
+            },
         }
-        return objectives[self.case.task] | {
+        return objectives.get(self.case.task, {}) | {
             "dispatch.grower_name": "leafwise",
             "tree.max_leaves": LEAVES,
             "tree.max_depth": 255,  # its way to say no limit

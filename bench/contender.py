@@ -12,6 +12,10 @@ from bench.case import Case, Rows
 OURS = "ensembles"
 
 
+def is_ours(library: str) -> bool:
+    return library.startswith(OURS)
+
+
 @dataclass(frozen=True)
 class Call:
     """A public way to predict values or probabilities."""
@@ -33,6 +37,10 @@ class Contender(ABC):
     def __init__(self, case: Case, threads: int) -> None:
         self.case = case
         self.threads = threads
+
+    def takes_case(self) -> bool:
+        """Say whether the library has the case's loss and accepts its input."""
+        return True
 
     def convert(self, rows: Rows) -> Rows:
         """Put training rows in the form that the library fits fastest."""

@@ -42,19 +42,27 @@ def _make_realistic(X: np.ndarray, effects: np.ndarray, random: np.random.Genera
     return levels
 
 
-def generate(task: Task, n_rows: int, n_features: int, *, mixed: bool = False) -> Case:
+def generate(
+    task: Task,
+    n_rows: int,
+    n_features: int,
+    *,
+    mixed: bool = False,
+    n_classes: int = CLASSES,
+    n_test_rows: int = TEST_ROWS,
+) -> Case:
     """Make a case with `n_rows` training rows, the same on every call."""
     random = np.random.default_rng(0)
-    effects = random.standard_normal((n_features, n_rows + TEST_ROWS), dtype=np.float32).T
+    effects = random.standard_normal((n_features, n_rows + n_test_rows), dtype=np.float32).T
     X = effects.copy(order="C")
     levels = _make_realistic(X, effects, random) if mixed else [0] * n_features
     signal = _signal(effects, random)
     if task == "binary":
         y = (1.5 * signal + random.logistic(size=len(X)) > 0).astype(np.int64)
     elif task == "multiclass":
-        others = [_signal(effects, random) for _ in range(CLASSES - 1)]
-        utilities = 1.5 * np.column_stack([signal, *others]) + random.gumbel(size=(len(X), CLASSES))
-        y = utilities.argmax(axis=1)
+        others = [_signal(effects, random) for _ in range(n_classes - 1)]
+        utilities = 1.5 * np.column_stack([signal, *others])
+        y = (utilities + random.gumbel(size=utilities.shape)).argmax(axis=1)
     else:
         y = signal + random.standard_normal(len(X))
     rows = Rows(X, y)

@@ -24,6 +24,8 @@ from bench.families import FAMILIES
 WARM_UP_ROWS = 2_000
 WARM_UP_SIZE = 2
 
+# A fit that is quicker than this is repeated for this long.
+FIT_SECONDS = 0.3
 # Each way to predict is repeated for this long.
 PREDICT_SECONDS = 0.2
 # Single rows are timed in groups, to hide the clock's cost. There are too many different rows
@@ -89,7 +91,8 @@ def _seconds_per_call(call: Call, groups: Sequence[Sequence[np.ndarray]]) -> flo
 
 
 def _row_groups(call: Call, X: np.ndarray) -> list[list[np.ndarray]]:
-    rows = [row if call.flat_row else row[np.newaxis] for row in X[:DISTINCT_ROWS]]
+    n_rows = min(X.shape[0], DISTINCT_ROWS if isinstance(X, np.ndarray) else 5 * ROWS_PER_GROUP)
+    rows = [X[row] if call.flat_row else X[row : row + 1] for row in range(n_rows)]
     return [rows[start : start + ROWS_PER_GROUP] for start in range(0, len(rows), ROWS_PER_GROUP)]
 
 
@@ -112,6 +115,12 @@ def _measure_here(family_name: str, library: str, folder: Path, threads: int) ->
     contender.fit(train, family.size)
     fit_seconds, fit_cpu_seconds = perf_counter() - start, process_time() - cpu_start
     peak_bytes = memory.peak_above(baseline)
+    deadline = start + FIT_SECONDS
+    while perf_counter() < deadline:
+        start, cpu_start = perf_counter(), process_time()
+        contender.fit(train, family.size)
+        fit_seconds = min(fit_seconds, perf_counter() - start)
+        fit_cpu_seconds = min(fit_cpu_seconds, process_time() - cpu_start)
 
     calls = contender.calls()
     loss = case.loss(calls[0].function(X_test))  # also builds any lazy predictor, untimed

@@ -1,8 +1,9 @@
 """Markdown tables of comparisons."""
 
 from collections.abc import Sequence
+from statistics import geometric_mean
 
-from bench.contender import OURS
+from bench.contender import is_ours
 from bench.measure import Measurement
 from bench.run import Comparison
 
@@ -45,12 +46,29 @@ def _ratio(comparison: Comparison, field: str, library: str, other: str) -> floa
     return value / other_value if value is not None and other_value else None
 
 
-def _speed_up(comparison: Comparison, field: str) -> str:
-    peers = [library for library in comparison.runs if library != OURS]
-    if not peers or OURS not in comparison.runs:
-        return "-"
-    fastest = min(peers, key=lambda peer: _best(comparison, peer, field) or 0)
-    return f"{_ratio(comparison, field, fastest, OURS):.2f}x {fastest}"
+def _fastest_peer(comparison: Comparison, field: str) -> str | None:
+    peers = [library for library in comparison.runs if not is_ours(library)]
+    return min(peers, key=lambda peer: _best(comparison, peer, field) or 0, default=None)
+
+
+def _speed_up(comparison: Comparison, field: str, ours: str) -> str:
+    peer = _fastest_peer(comparison, field)
+    ratio = peer and _ratio(comparison, field, peer, ours)
+    return f"{ratio:.2f}x {peer}" if ratio else "-"
+
+
+def _mean_speed_ups(comparisons: Sequence[Comparison]) -> str:
+    ratios: dict[tuple[str, int], list[float]] = {}
+    for each in comparisons:
+        peer = _fastest_peer(each, "fit_seconds")
+        for ours in filter(is_ours, each.runs):
+            if ratio := peer and _ratio(each, "fit_seconds", peer, ours):
+                ratios.setdefault((ours, each.threads), []).append(ratio)
+    rows = [
+        [ours, str(threads), str(len(some)), f"{geometric_mean(some):.2f}x", f"{min(some):.2f}x"]
+        for (ours, threads), some in ratios.items()
+    ]
+    return _table(["fit speed-up", "threads", "cases", "geometric mean", "least"], rows)
 
 
 def _against_reference(comparison: Comparison, library: str, reference: str) -> list[str]:
@@ -73,7 +91,7 @@ def details(comparison: Comparison, reference: str) -> str:
     rows = [
         [
             library,
-            *(_number(_best(comparison, library, time), ".2f", scale) for time, *_, scale in TIMES),
+            *(_number(_best(comparison, library, time), ".3f", scale) for time, *_, scale in TIMES),
             runs[0].row_call,
             _number(_spread(runs), ".0%"),
             _number(runs[0].leaves, ".1f"),
@@ -85,9 +103,9 @@ def details(comparison: Comparison, reference: str) -> str:
     ]
     notes = {library: runs[0].note for library, runs in comparison.runs.items()}
     notes |= comparison.failures
-    if OURS in comparison.runs and len(comparison.runs) > 1:
-        speed_ups = [f"{name} {_speed_up(comparison, time)}" for time, name, *_ in TIMES]
-        notes["**speed-up**"] = "; ".join(speed_ups)
+    for ours in filter(is_ours, comparison.runs):
+        speed_ups = [f"{name} {_speed_up(comparison, time, ours)}" for time, name, *_ in TIMES]
+        notes[f"**speed-up of {ours}**"] = "; ".join(speed_ups)
     threads = f"{comparison.threads} thread{'s' * (comparison.threads > 1)}"
     parts = [
         f"## {comparison.case}, {threads}",
@@ -100,18 +118,21 @@ def details(comparison: Comparison, reference: str) -> str:
 
 def summary(comparisons: Sequence[Comparison], reference: str) -> str:
     """Show where we stand in each case, and which versions were measured."""
-    header = ["case", "threads", *(f"{name} speed-up" for _, name, *_ in TIMES)]
+    header = ["case", "library", "threads", *(f"{name} speed-up" for _, name, *_ in TIMES)]
     header += [f"loss / {reference}", f"memory / {reference}", "did not run"]
     rows = [
         [
             comparison.case,
+            ours,
             str(comparison.threads),
-            *(_speed_up(comparison, time) for time, *_ in TIMES),
-            *_against_reference(comparison, OURS, reference),
+            *(_speed_up(comparison, time, ours) for time, *_ in TIMES),
+            *_against_reference(comparison, ours, reference),
             ", ".join(comparison.failures),
         ]
         for comparison in comparisons
+        for ours in filter(is_ours, [*comparison.runs, *comparison.failures])
     ]
     versions = {name: runs[0].version for each in comparisons for name, runs in each.runs.items()}
     measured = ", ".join(f"{library} {version}" for library, version in versions.items())
-    return f"## Summary\n\n{_table(header, rows)}\n\nMeasured: {measured or 'nothing'}."
+    tables = f"{_table(header, rows)}\n\n{_mean_speed_ups(comparisons)}"
+    return f"## Summary\n\n{tables}\n\nMeasured: {measured or 'nothing'}."

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.case import Case
+from bench.families import FAMILIES
 from bench.measure import Failure, Measurement, measure
 
 
@@ -20,7 +21,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Every library on one case at one thread count. Each is in `runs` or in `failures`."""
+    """The libraries that take a case, at one thread count. Each is in `runs` or in `failures`."""
 
     case: str
     description: str
@@ -32,11 +33,13 @@ class Comparison:
 def compare(name: str, case: Case, plan: Plan) -> list[Comparison]:
     """Let the libraries take turns, so that a slow spell of the machine spoils only one repeat."""
     comparisons = [Comparison(name, case.describe(), threads) for threads in plan.threads]
+    contenders = FAMILIES[plan.family].contenders
+    libraries = [name for name in plan.libraries if contenders[name](case, 1).takes_case()]
     with TemporaryDirectory(prefix="bench-") as folder:
         case.save(Path(folder))
         for _ in range(plan.repeats):
             for comparison in comparisons:
-                for library in plan.libraries:
+                for library in libraries:
                     if library not in comparison.failures:
                         _add_run(comparison, plan.family, library, Path(folder))
     return comparisons
