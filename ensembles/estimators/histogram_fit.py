@@ -117,7 +117,8 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         held = None if given_val.X is None else draft._read_validation(schema, given_val)
         plan, folds = draft._plan(schema, whole.rows, given, held is not None)
         draft._adopt(schema, do_early_stopping_=plan.stops_early)
-        earlier = self._earlier_models(plan) if is_warm else [None] * len(plan.members)
+        earlier: list[AdditiveModel | None] = [None] * len(plan.members)
+        earlier = self._earlier_models(plan) if is_warm else earlier
         members = (
             draft._member(schema, plan, number, whole, fold, held, earlier[number])
             for number, fold in enumerate(folds)

@@ -59,7 +59,7 @@ def number(low: float, high: float = math.inf, ends: str = "[)", allow_int: bool
 
 def rising(each: Rule) -> Rule:
     def accepts(values: Any) -> bool:
-        if not np.iterable(values) or not ARRAY_LIKE.accepts(values) or not len(values):
+        if not (ARRAY_LIKE.accepts(values) and np.ndim(values) == 1 and len(values)):
             return False
         return all(map(each.accepts, values)) and all(a < b for a, b in pairwise(values))
 
