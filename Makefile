@@ -5,6 +5,7 @@
 #   make lint       check style and types
 #   make sanitize   run the tests under bounds checks, AddressSanitizer and UBSan, then those that
 #                   use threads under ThreadSanitizer (Linux and GCC)
+#   make fixtures   save the example models of the current file format again
 #   make dist       build an sdist, and a wheel from it, in dist/
 #   make bench      compare with other libraries; pass options as ARGS="--threads 1"
 #   make clean      remove everything that these made
@@ -51,7 +52,7 @@ cd build/$(1)/lib && setarch --addr-no-randomize env PYTHONPATH="$$PWD" \
 	$(abspath $(BIN))/python -m pytest -q --capture=sys
 endef
 
-.PHONY: demo test lint sanitize dist bench clean
+.PHONY: demo test lint fixtures sanitize dist bench clean
 
 demo: $(VENV)/compiled
 	$(BIN)/python examples/demo.py
@@ -69,6 +70,9 @@ lint: $(VENV)/dev
 sanitize: $(VENV)/dev build/configured
 	$(call sanitized,address,libasan.so) $(CURDIR)/tests
 	$(call sanitized,thread,libtsan.so) $(CURDIR)/tests -k "(thread or team) and not fork"
+
+fixtures: $(VENV)/dev $(VENV)/compiled
+	$(BIN)/python tests/files/examples.py
 
 dist: $(VENV)/dev
 	rm -rf dist *.egg-info

@@ -19,6 +19,7 @@ from ensembles.estimators.hist_gradient_boosting import (
     HistGradientBoostingRegressor,
 )
 from ensembles.estimators.random_forest import RandomForestClassifier, RandomForestRegressor
+from ensembles.estimators.saving import load
 
 __all__ = [
     "AdaBoostClassifier",
@@ -39,5 +40,6 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "load",
 ]
 __version__ = "0.1.0.dev0"

@@ -10,9 +10,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from ensembles.data import Schema
+from ensembles.estimators.saving import SaveMixin
 
 
-class Estimator(BaseEstimator):
+class Estimator(SaveMixin, BaseEstimator):
     """A fit computes everything first and then calls `_adopt`, so a failed one changes nothing."""
 
     def __sklearn_tags__(self) -> Tags:

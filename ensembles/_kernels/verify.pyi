@@ -1,0 +1,3 @@
+import numpy as np
+
+def are_trees(split_start: np.ndarray, left: np.ndarray, right: np.ndarray) -> bool: ...

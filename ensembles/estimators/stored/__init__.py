@@ -1,0 +1,1 @@
+"""What files and pickles hold of each estimator, and the checks that its parts agree."""
