@@ -1,7 +1,7 @@
 """Replace each value by the number of its bin, column by column.
 
 A feature's last bin holds its missing values. A bin number takes one byte, or four for a
-categorical feature with more bins than a byte can tell apart (a wide column).
+feature with more bins than a byte can tell apart (a wide column).
 """
 
 cimport cython
@@ -62,6 +62,7 @@ cdef class Binner:
     cdef const int64_t* rows
     cdef Locator* locators
     cdef const uint32_t** level_bins
+    cdef const double** wide_edges
     cdef uint8_t[:, ::1] saw_missing  # (workers, features)
     cdef int64_t n_feature_groups
 
@@ -71,9 +72,12 @@ cdef class Binner:
             self.rows = <const int64_t*>self.arena.hold(rows, np.int64)
         self.locators = <Locator*>self.arena.zeros(bins.n_features, sizeof(Locator))
         self.level_bins = <const uint32_t**>self.arena.zeros(bins.n_features, sizeof(void*))
+        self.wide_edges = <const double**>self.arena.zeros(bins.n_features, sizeof(void*))
         for feature, rule in enumerate(rules):
             if rule.dtype == np.uint32:
                 self.level_bins[feature] = <const uint32_t*>self.arena.hold(rule, np.uint32) + 1
+            elif bins.columns[feature].narrow == NULL:
+                self.wide_edges[feature] = <const double*>self.arena.hold(rule, np.float64)
             else:
                 self.locators[feature] = make_locator(self.arena, rule)
 
@@ -105,6 +109,8 @@ cdef class Binner:
             read_run(&self.table.at[feature], start, count, values)
         else:
             read_rows(&self.table.at[feature], self.rows + start, count, values)
+        if self.wide_edges[feature] != NULL:
+            return bisect(self.wide_edges[feature], values, count, missing, column.wide + start)
         if level_bins == NULL:
             return locate(&self.locators[feature], values, count, missing, column.narrow + start)
         if column.narrow != NULL:
@@ -114,6 +120,25 @@ cdef class Binner:
 
 cdef void bin_tile(void* binner, int64_t tile, int worker) noexcept nogil:
     (<Binner>binner).bin_tile(tile, worker)
+
+
+cdef bint bisect(
+    const double* edges, const double* values, int count, uint32_t missing, uint32_t* out
+) noexcept nogil:
+    """All values take each step together, so that their cache misses overlap."""
+    cdef Py_ssize_t i, half, size = missing
+    cdef bint any_missing = False
+    for i in range(count):
+        out[i] = 0
+    while size > 1:
+        half = size >> 1
+        size -= half
+        for i in range(count):
+            out[i] += half * (values[i] > edges[out[i] + half - 1])
+    for i in range(count):
+        out[i] = out[i] if values[i] == values[i] else missing
+        any_missing |= out[i] == missing
+    return any_missing
 
 
 cdef inline bint look_up(

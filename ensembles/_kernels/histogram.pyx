@@ -2,6 +2,7 @@
 
 The work is cut by panel and by runs of blocks. The root is not summed afresh: each output keeps
 the sums of its coarse words, and a new tree adds only the words' changes, then the outliers.
+Only where rows are sampled is the root a leaf like any other.
 """
 
 cimport cython
@@ -38,7 +39,7 @@ cdef class Shard(HistogramSource):
     cdef int64_t* root_starts  # of each slot, and the end
     cdef double* scratch  # one slot for each worker
     cdef int64_t scratch_size
-    cdef bint adds_root
+    cdef bint keeps_root, adds_root
 
     # The rows that are being added: those with a mark, or else those of a leaf.
     cdef int mark, leaf
@@ -59,18 +60,23 @@ cdef class Shard(HistogramSource):
         self.scratch = <double*>self.arena.zeros(team.size * self.scratch_size, 8)
 
     cdef int begin_tree(self) except -1 nogil:
-        if self.rounded.coarse_step.gradient > 0:
+        self.keeps_root = (
+            self.rounded.coarse_step.gradient > 0 and self.partition.is_sampled == NULL
+        )
+        if self.keeps_root:
+            self.tallies.pick(True)
             self.add_rows(HAS_CHANGED, 0, self.partition.n_rows // 4)
             self.team.run(
                 root_job, <void*>self, self.layout.n_slots, self.root_starts[self.layout.n_slots]
             )
+        self.tallies.pick(False)
         return self.partition.reset()
 
     cdef int split(self, const Route* route, int64_t n_rows) except -1 nogil:
         return self.partition.split(route, n_rows)
 
     cdef int request(self, int leaf, int64_t n_rows) except -1 nogil:
-        self.adds_root = self.partition.n_leaves == 1 and self.rounded.coarse_step.gradient > 0
+        self.adds_root = self.partition.n_leaves == 1 and self.keeps_root
         if not self.adds_root:
             return self.add_rows(NO_MARK, leaf, n_rows)
         if self.rounded.has_outliers:
@@ -101,7 +107,7 @@ cdef class Shard(HistogramSource):
 
     cdef int add_rows(self, int mark, int leaf, int64_t n_rows) except -1 nogil:
         cdef int n_panels = self.tallies.panels.n_panels
-        cdef int64_t work = n_rows * (self.layout.n_slots + 4 * n_panels)
+        cdef int64_t work = n_rows * (self.layout.n_used_slots + 4 * n_panels)
         self.mark, self.leaf = mark, leaf
         self.n_parts = min(
             divide_up(self.team.tasks_for(work, n_rows), max(n_panels, 1)), self.partition.n_blocks
@@ -131,6 +137,7 @@ cdef class Shard(HistogramSource):
         if self.mark != NO_MARK:
             return list_marked(self.rounded.marks, self.mark, first_row, count, rows)
         cdef const uint16_t* block_rows = self.partition.rows_of(self.leaf, block, &count)
+        count = self.partition.n_sampled(self.leaf, block)
         for i in range(count):
             rows[i] = first_row + block_rows[i]
         return count

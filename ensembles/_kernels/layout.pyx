@@ -22,14 +22,30 @@ cdef class Layout:
         self.slots = slot = <Slot*>self.arena.zeros(self.n_slots, sizeof(Slot))
         cdef Member* member = <Member*>self.arena.zeros(len(n_bins_used), sizeof(Member))
         for group in groups:
-            slot[0] = Slot(member, len(group), 1)
+            slot[0] = Slot(member, len(group), 1, True)
             for feature in group:
                 n_bins = n_bins_used[feature]
-                member[0] = Member(feature, n_bins, slot.n_cells)
+                member[0] = Member(feature, n_bins, slot.n_cells, True)
                 slot.n_cells *= n_bins
                 member += 1
             self.most_cells = max(self.most_cells, slot.n_cells)
             slot += 1
+        self.used_slots = <int*>self.arena.borrow(np.arange(self.n_slots, dtype=np.intc), np.intc)
+        self.n_used_slots = self.n_slots
+
+    cdef void use(self, const uint8_t* is_used) noexcept nogil:
+        """Leave the other features out of the next tree's histograms."""
+        cdef Slot* slot
+        cdef int index, place
+        self.n_used_slots = 0
+        for index in range(self.n_slots):
+            slot = &self.slots[index]
+            slot.is_used = False
+            for place in range(slot.n_members):
+                slot.members[place].is_used = is_used[slot.members[place].feature]
+                slot.is_used |= slot.members[place].is_used
+            self.used_slots[self.n_used_slots] = index
+            self.n_used_slots += slot.is_used
 
     def members(self, int slot):
         """The (feature, n_bins, stride) of each feature in a slot."""

@@ -18,5 +18,5 @@ class LeafwiseGrower:
         settings: Growth,
     ) -> None: ...
     def grow(
-        self, seed: int, tree: int, level_cost: float = 0
+        self, seed: int, tree: int, n_rows: int, level_cost: float = 0
     ) -> tuple[np.ndarray, np.ndarray]: ...

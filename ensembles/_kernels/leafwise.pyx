@@ -1,4 +1,4 @@
-"""Grow one tree best-first: always split the leaf with the highest gain.
+"""Grow one tree best-first: always split the leaf with the highest gain, or of the highest level.
 
 The grower sees only histograms, through a `HistogramSource`. It builds the smaller child's and
 subtracts it from the parent's for the larger. Histograms of waiting leaves live in a pool of
@@ -45,7 +45,10 @@ cdef class LeafwiseGrower:
     cdef HistogramSource source
     cdef Search search
     cdef FeatureChoice choice
+    cdef Layout layout
     cdef Rules rules
+    cdef double min_gain
+    cdef bint is_depthwise
     cdef int max_leaves, max_depth, n_splits, n_waiting, n_spare
     cdef int64_t n_rows
     cdef int64_t route_bytes
@@ -64,9 +67,11 @@ cdef class LeafwiseGrower:
         self, Team team, HistogramSource source, Layout layout, FeatureChoice choice, settings
     ):
         cdef Arena arena = Arena()
-        self.arena, self.source, self.choice = arena, source, choice
+        self.arena, self.source, self.choice, self.layout = arena, source, choice, layout
         self.search = Search(team, source, layout, settings)
-        self.n_rows, self.max_depth = settings.n_rows, settings.max_depth
+        self.max_depth, self.is_depthwise = settings.max_depth, settings.is_depthwise
+        self.min_gain, self.rules.n_random_cuts = settings.min_gain, settings.n_random_cuts
+        self.rules.l1 = settings.l1
         self.rules.min_rows, self.rules.min_hessian = settings.min_rows, settings.min_hessian
         self.rules.l2, self.rules.level_smoothing = settings.l2, settings.level_smoothing
         self.rules.lower, self.rules.upper = -settings.max_step, settings.max_step
@@ -89,10 +94,13 @@ cdef class LeafwiseGrower:
         for index in range(self.n_spare):
             self.spare[index] = pool + index * size
 
-    def grow(self, uint64_t seed, uint64_t tree, double level_cost=0):
-        """The splits in the order they were made, and the routes of the categorical ones."""
+    def grow(self, uint64_t seed, uint64_t tree, int64_t n_rows, double level_cost=0):
+        """The splits in the order they were made, and the routes of the categorical ones.
+
+        `n_rows` counts the sampled rows.
+        """
         cdef int index
-        self.rules.level_cost = level_cost
+        self.n_rows, self.rules.level_cost = n_rows, level_cost
         self.key = random_bits(seed, tree)
         self.n_splits = self.n_waiting = self.route_bytes = 0
         try:
@@ -120,6 +128,9 @@ cdef class LeafwiseGrower:
         cdef Leaf* root = &self.leaves[0]
         root.n_rows, root.depth, root.parent, root.link = self.n_rows, 0, -1, NULL
         root.lower, root.upper = self.rules.lower, self.rules.upper
+        self.choice.begin_tree(~self.key)
+        if self.choice.tree_share < 1:
+            self.layout.use(self.choice.in_tree)
         self.source.begin_tree()
         return self.evaluate(0, -1) if self.may_split(root) else 0
 
@@ -175,9 +186,10 @@ cdef class LeafwiseGrower:
         """`left` holds the parent, whose split has just been recorded."""
         cdef Split split = left.split
         cdef int monotone = self.search.features[split.feature].monotone
+        cdef Rules rules = self.rules
+        rules.lower, rules.upper = left.lower, left.upper
         cdef double middle = (
-            newton_step(split.left, self.rules.l2, left.lower, left.upper)
-            + newton_step(split.right, self.rules.l2, left.lower, left.upper)
+            newton_step(split.left, &rules) + newton_step(split.right, &rules)
         ) / 2
         left.depth += 1
         left.parent = self.n_splits - 1
@@ -218,6 +230,7 @@ cdef class LeafwiseGrower:
         cdef uint64_t node = 2 * <uint64_t>self.n_splits + (index == self.n_splits)
         candidate.histogram = leaf.histogram
         candidate.rules.lower, candidate.rules.upper = leaf.lower, leaf.upper
+        candidate.rules.key = random_bits(self.key, ~node)
         if self.may_split(leaf):
             for i in range(leaf.depth if self.choice.needs_path else 0):
                 self.path[i], ancestor = self.splits[ancestor].feature, self.parents[ancestor]
@@ -229,7 +242,7 @@ cdef class LeafwiseGrower:
     cdef int enqueue(self, int index, int side) except -1 nogil:
         cdef Leaf* leaf = &self.leaves[index]
         leaf.split = self.search.best(side)
-        if leaf.split.gain > 0:
+        if leaf.split.gain > self.min_gain:
             if self.search.features[leaf.split.feature].is_categorical:
                 leaf.goes_left = <uint8_t*>malloc(self.n_bins_of(leaf.split.feature))
                 if leaf.goes_left == NULL:
@@ -237,7 +250,7 @@ cdef class LeafwiseGrower:
                         raise MemoryError("cannot allocate a categorical split")
                 self.search.route(side, &leaf.split, leaf.goes_left)
             self.push(index)
-        if leaf.split.gain == 0 or self.n_spare == 0:
+        if leaf.split.gain <= self.min_gain or self.n_spare == 0:
             self.release_histogram(leaf)
         return 0
 
@@ -251,6 +264,8 @@ cdef class LeafwiseGrower:
 
     cdef bint comes_before(self, int leaf, int other) noexcept nogil:
         cdef double gain = self.leaves[leaf].split.gain, other_gain = self.leaves[other].split.gain
+        if self.is_depthwise and self.leaves[leaf].depth != self.leaves[other].depth:
+            return self.leaves[leaf].depth < self.leaves[other].depth
         return gain > other_gain or (gain == other_gain and leaf < other)
 
     cdef void push(self, int leaf) noexcept nogil:

@@ -10,9 +10,10 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 import numpy as np
 
 from ensembles._kernels.arena cimport Arena
-from ensembles._kernels.arithmetic cimport round_with, rounder_for
+from ensembles._kernels.arithmetic cimport divide_up, round_with, rounder_for
 from ensembles._kernels.partition cimport Partition
-from ensembles._kernels.rounding cimport Pair, Rounded
+from ensembles._kernels.rounding cimport Pair
+from ensembles._kernels.team cimport Team
 
 cdef enum:
     N_COPIES = 4  # of each leaf's sums, so that consecutive rows of one leaf need not wait
@@ -29,14 +30,16 @@ cdef class Leaves:
 
     cdef Arena arena
     cdef Partition partition
-    cdef Rounded rounded
     cdef const double* weights
     cdef double weight_rounder
     cdef void* labels  # each row's leaf
-    cdef bint has_byte_labels, is_labelled
-    cdef double[:, :, :, ::1] totals  # (workers, leaves, N_COPIES, 4)
-    cdef const double[::1] values
-    cdef double[::1] scores
+    cdef bint has_byte_labels
+    cdef int64_t labelled_tree  # the partition's `n_resets` when the labels were written
+    cdef const float[:, :, ::1] gradients
+    cdef Pair rounder
+    cdef double[:, :, :, :, ::1] totals  # (workers, outputs and then sizes, leaves, N_COPIES, 2)
+    cdef const double[:, ::1] values
+    cdef double[:, ::1] scores
 
     def __cinit__(self, Partition partition, weights=None, double weight_step=1):
         self.arena, self.partition = Arena(), partition
@@ -46,25 +49,31 @@ cdef class Leaves:
         self.has_byte_labels = partition.max_leaves <= 256
         self.labels = self.arena.zeros(partition.n_rows, 1 if self.has_byte_labels else 4)
 
-    def sums(self, Rounded rounded):
-        """Each leaf's gradient, hessian, count and weight, shaped (n_leaves, 4)."""
-        totals = np.zeros((self.partition.team.size, self.partition.n_leaves, N_COPIES, 4))
-        self.rounded, self.totals = rounded, totals
+    def sums(self, const float[:, :, ::1] gradients, steps):
+        """Each leaf's pairs, rounded to `steps`: (n_outputs, n_leaves, 2); its count and weight."""
+        cdef Team team = self.partition.team
+        cdef Py_ssize_t n_outputs = gradients.shape[0], n_leaves = self.partition.n_leaves
+        cdef int64_t work = 3 * n_outputs * self.partition.n_rows
+        self.gradients, self.rounder = gradients, Pair(rounder_for(steps[0]), rounder_for(steps[1]))
+        self.totals = np.zeros((team.size, n_outputs + 1, n_leaves, N_COPIES, 2))
         with nogil:
-            self.partition.team.run(
-                sum_job, <void*>self, self.partition.n_blocks, 3 * self.partition.n_rows
-            )
-        self.is_labelled = True
-        return totals.sum(axis=(0, 2))
+            team.run(sum_job, <void*>self, self.partition.n_blocks, work)
+        self.labelled_tree = self.partition.n_resets
 
-    def add_values(self, const double[::1] values, double[::1] scores):
-        """Add each leaf's value to the scores of its rows."""
+        sums = np.zeros((n_outputs + 1, n_leaves, 2))
+        cdef double[:, ::1] out = sums.reshape(-1, 2)
+        cdef Py_ssize_t worker, place
+        for worker in range(team.size):
+            for place in range(N_COPIES * out.shape[0]):
+                add_sums(&self.totals[worker, 0, 0, 0, 0] + 2 * place, &out[place // N_COPIES, 0])
+        return sums[:n_outputs], sums[n_outputs]
+
+    def add_values(self, const double[:, ::1] values, double[:, ::1] scores):
+        """Add each leaf's values, (n_outputs, n_leaves), to the scores of its rows."""
+        cdef int64_t work = 2 * values.shape[0] * self.partition.n_rows
         self.values, self.scores = values, scores
         with nogil:
-            self.partition.team.run(
-                add_job, <void*>self, self.partition.n_blocks, 2 * self.partition.n_rows
-            )
-        self.is_labelled = False
+            self.partition.team.run(add_job, <void*>self, self.partition.n_blocks, work)
 
 
 cdef void sum_job(void* leaves, int64_t block, int worker) noexcept nogil:
@@ -93,25 +102,26 @@ cdef void label_rows(Partition partition, int64_t block, Label* labels) noexcept
 
 cdef void sum_block(Leaves leaves, Label* labels, int64_t block, int worker) noexcept nogil:
     cdef int64_t first_row = block * leaves.partition.block_rows
-    cdef Py_ssize_t i, start = 0, n_rows = leaves.partition.size_of(block)
-    cdef double* totals = &leaves.totals[worker, 0, 0, 0]
+    cdef Py_ssize_t i, output, start, run, n_rows = leaves.partition.size_of(block)
+    cdef double* sizes = &leaves.totals[worker, leaves.gradients.shape[0], 0, 0, 0]
     cdef const double* weights = leaves.weights
     cdef double rounder = leaves.weight_rounder
     cdef int leaf, count
     labels += first_row
     label_rows(leaves.partition, block, labels)
-    while start < n_rows:
-        sum_pairs(
-            &leaves.rounded.gradients[first_row + start, 0], leaves.rounded.fine_rounder,
-            labels + start, min(<Py_ssize_t>RUN, n_rows - start), totals,
-        )
-        start += RUN
+    for output in range(leaves.gradients.shape[0]):
+        for run in range(divide_up(n_rows, RUN)):
+            start = run * RUN
+            sum_pairs(
+                &leaves.gradients[output, first_row + start, 0], leaves.rounder, labels + start,
+                min(<Py_ssize_t>RUN, n_rows - start), &leaves.totals[worker, output, 0, 0, 0],
+            )
     for leaf in range(leaves.partition.n_leaves):
         leaves.partition.rows_of(leaf, block, &count)
-        totals[4 * N_COPIES * leaf + 2] += count
-        totals[4 * N_COPIES * leaf + 3] += count if weights == NULL else 0
+        sizes[2 * N_COPIES * leaf] += count
+        sizes[2 * N_COPIES * leaf + 1] += count if weights == NULL else 0
     for i in range(0 if weights == NULL else n_rows):
-        totals[4 * (N_COPIES * <size_t>labels[i] + (i & N_COPIES - 1)) + 3] += round_with(
+        sizes[2 * (N_COPIES * <size_t>labels[i] + (i & N_COPIES - 1)) + 1] += round_with(
             weights[first_row + i], rounder
         )
 
@@ -128,10 +138,10 @@ cdef inline void sum_pairs(
         for k in range(N_COPIES):
             add_sums(
                 rounded + 2 * (N_COPIES * i + k),
-                totals + 4 * (N_COPIES * <size_t>labels[N_COPIES * i + k] + k),
+                totals + 2 * (N_COPIES * <size_t>labels[N_COPIES * i + k] + k),
             )
     for i in range(count - count % N_COPIES, count):
-        add_sums(rounded + 2 * i, totals + 4 * N_COPIES * <size_t>labels[i])
+        add_sums(rounded + 2 * i, totals + 2 * N_COPIES * <size_t>labels[i])
 
 
 cdef inline void add_sums(const double* pair, double* sums) noexcept nogil:
@@ -140,11 +150,13 @@ cdef inline void add_sums(const double* pair, double* sums) noexcept nogil:
 
 cdef void add_block(Leaves leaves, Label* labels, int64_t block) noexcept nogil:
     cdef int64_t first_row = block * leaves.partition.block_rows
-    cdef double* scores = &leaves.scores[first_row]
-    cdef const double* values = &leaves.values[0]
-    cdef Py_ssize_t i, n_rows = leaves.partition.size_of(block)
+    cdef double* scores
+    cdef const double* values
+    cdef Py_ssize_t i, output, n_rows = leaves.partition.size_of(block)
     labels += first_row
-    if not leaves.is_labelled:
+    if leaves.labelled_tree != leaves.partition.n_resets:
         label_rows(leaves.partition, block, labels)
-    for i in range(n_rows):
-        scores[i] += values[labels[i]]
+    for output in range(leaves.values.shape[0]):
+        scores, values = &leaves.scores[output, first_row], &leaves.values[output, 0]
+        for i in range(n_rows):
+            scores[i] += values[labels[i]]

@@ -11,7 +11,7 @@ cdef enum:
 
 
 cdef struct Span:
-    uint16_t start, stop
+    uint16_t start, sampled_stop, stop
 
 
 cdef struct Route:
@@ -40,9 +40,11 @@ cdef class Partition:
     cdef Team team
     cdef Bins bins
     cdef int64_t n_rows, n_blocks, block_rows
+    cdef int64_t n_resets
     cdef int n_leaves, max_leaves
     cdef uint16_t* order  # for each block, its rows by leaf
     cdef Span* spans  # (max_leaves, n_blocks): where in a block's order a leaf lies
+    cdef const uint8_t* is_sampled  # by row; NULL if all are
     cdef Route route
 
     cdef int reset(self) except -1 nogil
@@ -54,10 +56,15 @@ cdef class Partition:
         return min(self.block_rows, self.n_rows - block * self.block_rows)
 
     cdef inline const uint16_t* rows_of(self, int leaf, int64_t block, int* count) noexcept nogil:
-        """A leaf's rows in one block, ascending, counted from the block's first row."""
+        """A leaf's rows in one block, counted from the block's first row."""
         cdef Span span = self.spans[leaf * self.n_blocks + block]
         count[0] = span.stop - span.start
         return self.order + block * self.block_rows + span.start
+
+    cdef inline int n_sampled(self, int leaf, int64_t block) noexcept nogil:
+        """The sampled rows come first in `rows_of`."""
+        cdef Span span = self.spans[leaf * self.n_blocks + block]
+        return span.sampled_stop - span.start
 
 
 cdef int list_marked(

@@ -3,11 +3,14 @@
 Rows lie in fixed blocks, and each block keeps its own list of 16-bit row numbers, ordered by leaf.
 Blocks are split independently, so threads never merge anything and the size of a block affects
 speed only. The root is leaf 0; a split leaves the left rows in place and opens a new leaf.
+Splits keep the order of rows, so those that a round samples stay in front of the others.
 """
 
 cimport cython
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
+
+import numpy as np
 
 from ensembles._kernels.arithmetic cimport divide_up
 from ensembles._kernels.intrinsics cimport pick_eight
@@ -28,7 +31,7 @@ ctypedef fused Bin:
 
 @cython.final
 cdef class Partition:
-    def __cinit__(self, Team team, Bins bins, int max_leaves):
+    def __cinit__(self, Team team, Bins bins, int max_leaves, is_sampled=None):
         self.arena, self.team, self.bins, self.n_rows = Arena(), team, bins, bins.n_rows
         self.max_leaves, self.block_rows = max_leaves, MAX_BLOCK_ROWS
         while (
@@ -37,6 +40,8 @@ cdef class Partition:
             and self.n_rows < self.block_rows * BLOCKS_PER_WORKER * team.size
         ):
             self.block_rows //= 2
+        if is_sampled is not None:
+            self.is_sampled = <const uint8_t*>self.arena.borrow(is_sampled, np.uint8)
         self.n_blocks = divide_up(self.n_rows, self.block_rows)
         self.order = <uint16_t*>self.arena.zeros(self.n_rows, sizeof(uint16_t))
         self.spans = <Span*>self.arena.zeros(max_leaves * self.n_blocks, sizeof(Span))
@@ -60,7 +65,7 @@ cdef class Partition:
 
     cdef int reset(self) except -1 nogil:
         """Put all rows in the root."""
-        self.n_leaves = 1
+        self.n_leaves, self.n_resets = 1, self.n_resets + 1
         return self.team.run(reset_job, <void*>self, self.n_blocks, self.n_rows // 4)
 
     cdef int split(self, const Route* route, int64_t n_rows) except -1 nogil:
@@ -74,48 +79,75 @@ cdef class Partition:
         cdef uint16_t row, count = self.size_of(block)
         for row in range(count):
             rows[row] = row
-        self.spans[block] = Span(0, count)
+        self.spans[block] = Span(0, count, count)
+        if self.is_sampled != NULL:
+            self.spans[block].sampled_stop = separate(
+                rows, count, self.is_sampled + block * self.block_rows
+            )
 
     cdef void split_block(self, int64_t block) noexcept nogil:
         cdef Span* span = &self.spans[self.route.leaf * self.n_blocks + block]
         cdef const BinColumn* column = &self.bins.columns[self.route.feature]
         cdef int64_t first_row = block * self.block_rows
         cdef uint16_t* rows = self.order + first_row + span.start
-        cdef int n_left, count = span.stop - span.start
+        cdef int count = span.stop - span.start, n_sampled = span.sampled_stop - span.start
         cdef uint8_t[MAX_BLOCK_ROWS] goes_left
-        if self.route.goes_left == NULL:
-            gather(column.narrow + first_row, rows, count, self.size_of(block), goes_left)
-            compare(goes_left, count, &self.route, column.n_bins - 1)
-        elif column.narrow != NULL:
+        if self.route.goes_left != NULL and column.narrow != NULL:
             look_up(column.narrow + first_row, rows, count, self.route.goes_left, goes_left)
-        else:
+        elif self.route.goes_left != NULL:
             look_up(column.wide + first_row, rows, count, self.route.goes_left, goes_left)
-        n_left = separate(rows, count, goes_left)
+        elif column.narrow == NULL:
+            compare_wide(column.wide + first_row, rows, count, &self.route, column, goes_left)
+        elif count == self.size_of(block) and self.is_sampled == NULL:
+            compare(column.narrow + first_row, count, &self.route, column, goes_left)
+        else:
+            gather(column.narrow + first_row, rows, count, goes_left)
+            compare(goes_left, count, &self.route, column, goes_left)
+        cdef int n_left = separate(rows, count, goes_left), middle = span.start + n_left
+        cdef int n_sampled_left = n_left if n_sampled == count else n_set(goes_left, n_sampled)
         self.spans[self.route.new_leaf * self.n_blocks + block] = Span(
-            span.start + n_left, span.stop
+            middle, middle + n_sampled - n_sampled_left, span.stop
         )
-        span.stop = span.start + n_left
+        span[0] = Span(span.start, span.start + n_sampled_left, middle)
+
+
+cdef inline int n_set(const uint8_t* marks, Py_ssize_t count) noexcept nogil:
+    cdef uint16_t total = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        total += marks[i]
+    return total
 
 
 cdef inline void gather(
-    const uint8_t* bins, const uint16_t* rows, Py_ssize_t count, int block_size, uint8_t* out
+    const uint8_t* bins, const uint16_t* rows, Py_ssize_t count, uint8_t* out
 ) noexcept nogil:
     cdef Py_ssize_t i
-    if count == block_size:
-        memcpy(out, bins, count)
-        return
     for i in range(count):
         out[i] = bins[rows[i]]
 
 
 cdef inline void compare(
-    uint8_t* bins, Py_ssize_t count, const Route* route, uint8_t missing
+    const uint8_t* bins, Py_ssize_t count, const Route* route, const BinColumn* column, uint8_t* out
 ) noexcept nogil:
-    """Replace each bin by whether it goes left."""
     cdef uint8_t last_left = route.last_left_bin, missing_left = route.missing_left
+    cdef uint8_t missing = column.n_bins - 1
     cdef Py_ssize_t i
     for i in range(count):
-        bins[i] = (bins[i] <= last_left) | (bins[i] == missing) & missing_left
+        out[i] = (bins[i] <= last_left) | (bins[i] == missing) & missing_left
+
+
+cdef inline void compare_wide(
+    const uint32_t* bins, const uint16_t* rows, Py_ssize_t count, const Route* route,
+    const BinColumn* column, uint8_t* out,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = bin_goes_left(bins[rows[i]], route, column)
+
+
+cdef inline bint bin_goes_left(int bin, const Route* route, const BinColumn* column) noexcept nogil:
+    return (bin <= route.last_left_bin) | (bin == column.n_bins - 1) & route.missing_left
 
 
 cdef inline void look_up(

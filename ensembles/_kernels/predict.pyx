@@ -1,7 +1,8 @@
 """Sum the trees' values for each row of a table, by walking, replay or the sieve.
 
-Tree t adds to score t mod n_scores. Every path adds the trees in order, starting from the
-baseline, so all give the same bits. One predictor serves many threads at once.
+Tree t adds to score t mod n_scores, or to all scores if its leaves are vectors. Every path adds the
+trees in order, starting from the baseline, so all give the same bits. One predictor serves many
+threads at once.
 """
 
 cimport cython
@@ -19,7 +20,7 @@ from ensembles._kernels.arithmetic cimport divide_up
 from ensembles._kernels.columns cimport Columns, read_run
 from ensembles._kernels.outputs cimport Output, new_result, write_result
 from ensembles._kernels.plain cimport PlainMatrix
-from ensembles._kernels.replay cimport BLOCK_ROWS, Replayer
+from ensembles._kernels.replay cimport BLOCK_ROWS, Replayer, add_vector
 from ensembles._kernels.sieve cimport Sieve
 from ensembles._kernels.team cimport Team
 from ensembles._kernels.walk cimport MAX_LANES, Walker
@@ -41,15 +42,16 @@ cdef class Predictor:
     cdef const double* values
     cdef const double* baseline
     cdef int n_scores
+    cdef bint has_vectors
 
     def __cinit__(self, Walker walker, values, baseline, PlainMatrix plain, make_sieve):
         self.arena, self.walker, self.plain, self.make_sieve = Arena(), walker, plain, make_sieve
         self.values = <const double*>self.arena.hold(values, np.float64)
         self.baseline = <const double*>self.arena.hold(baseline, np.float64)
-        self.n_scores = len(baseline)
+        self.n_scores, self.has_vectors = len(baseline), values.shape[1] > 1
 
     def predict_few(self, X, int output):
-        """The result for a few rows that are plainly in order; None for any other input."""
+        """The result for a few rows that are quick to read; None for any other input."""
         X = self.plain.matrix_of(X)
         if X is None:
             return None
@@ -73,7 +75,7 @@ cdef class Predictor:
                 self.plain.read(X, row, self.walker.features, n_used, values)
                 for used in range(n_used):
                     self.walker.encode(used, values + used, 1, keys)
-                self.walk_row(keys, scores, 1)
+                self.walk_row(keys, scores)
             write_result(<Output>output, scores, 1, self.n_scores, 1, cnp.PyArray_DATA(result), row)
         PyMem_Free(scores)
         return result
@@ -90,9 +92,7 @@ cdef class Predictor:
         Batch(self, table, None, Output.RAW, result).run(team, True)
         return result
 
-    cdef void walk_row(
-        self, const uint64_t* keys, double* scores, Py_ssize_t stride
-    ) noexcept nogil:
+    cdef void walk_row(self, const uint64_t* keys, double* scores) noexcept nogil:
         cdef uint32_t[MAX_LANES] cursors
         cdef Py_ssize_t k, lane, count, first = 0, n_scores = self.n_scores
         cdef double score
@@ -100,12 +100,14 @@ cdef class Predictor:
             count = min(<Py_ssize_t>MAX_LANES, self.walker.n_trees - first)
             memcpy(cursors, self.walker.roots + first, count * sizeof(uint32_t))
             self.walker.descend(cursors, count, keys, 0)
-            for k in range(min(n_scores, count)):
-                lane, score = k, scores[(first + k) % n_scores * stride]
+            for lane in range(count if self.has_vectors else 0):
+                add_vector(self.values + cursors[lane] * n_scores, n_scores, scores)
+            for k in range(0 if self.has_vectors else min(n_scores, count)):
+                lane, score = k, scores[(first + k) % n_scores]
                 while lane < count:
                     score += self.values[cursors[lane]]
                     lane += n_scores
-                scores[(first + k) % n_scores * stride] = score
+                scores[(first + k) % n_scores] = score
             first += count
 
 
@@ -120,7 +122,7 @@ cdef class Batch:
     cdef Output output
     cdef void* result
     cdef bint wants_leaves
-    cdef uint8_t* scratch  # for each worker: a block's scores, then its planes or keys
+    cdef uint8_t* scratch  # for each worker: a block's scores twice, then its planes or keys
     cdef Py_ssize_t scratch_size, block_rows
 
     def __cinit__(self, Predictor predictor, Columns table, replayer, Output output, result):
@@ -135,7 +137,7 @@ cdef class Batch:
         if self.replayer is None:
             self.block_rows = min(self.block_rows, n_rows)
         self.scratch_size = self.block_rows * (
-            8 * self.predictor.n_scores
+            16 * self.predictor.n_scores
             + (8 * self.walker.n_keys if self.replayer is None else self.replayer.n_planes)
         )
         self.scratch = <uint8_t*>arena.zeros(team.size, self.scratch_size)
@@ -143,22 +145,35 @@ cdef class Batch:
             team.run(block_job, <void*>self, divide_up(n_rows, self.block_rows), work)
 
     cdef void do_block(self, int64_t block, int worker) noexcept nogil:
+        """Scores are kept by row where a row takes a vector or all trees at once, else by score."""
         cdef int64_t start = block * self.block_rows
         cdef int count = min(self.block_rows, self.table.n_rows - start)
         cdef Py_ssize_t k, i, n_scores = self.predictor.n_scores, stride = self.block_rows
-        cdef double* scores = <double*>(self.scratch + worker * self.scratch_size)
-        cdef void* encoded = scores + n_scores * stride
-        for k in range(n_scores):
+        cdef double* by_score = <double*>(self.scratch + worker * self.scratch_size)
+        cdef double* by_row = by_score + n_scores * stride
+        cdef void* encoded = by_row + n_scores * stride
+        cdef bint is_few = self.replayer is None and count <= MAX_ROW_BY_ROW
+        cdef bint is_by_row = is_few or self.predictor.has_vectors
+        for i in range(count if is_by_row else 0):
+            memcpy(by_row + i * n_scores, self.predictor.baseline, n_scores * sizeof(double))
+        for k in range(0 if is_by_row else n_scores):
             for i in range(count):
-                scores[k * stride + i] = self.predictor.baseline[k]
+                by_score[k * stride + i] = self.predictor.baseline[k]
         if self.replayer is None:
-            self.walk_block(start, count, <uint64_t*>encoded, scores)
+            self.walk_block(start, count, <uint64_t*>encoded, by_row if is_by_row else by_score)
         else:
             self.replayer.encode(self.table.at, start, count, <uint8_t*>encoded)
-            for k in range(n_scores):
-                self.replayer.add_trees(k, n_scores, <uint8_t*>encoded, count, scores + k * stride)
+            if is_by_row:
+                self.replayer.add_vectors(<uint8_t*>encoded, count, by_row)
+            for k in range(0 if is_by_row else n_scores):
+                self.replayer.add_trees(
+                    k, n_scores, <uint8_t*>encoded, count, by_score + k * stride
+                )
+        for k in range(n_scores if is_by_row else 0):
+            for i in range(count):
+                by_score[k * stride + i] = by_row[i * n_scores + k]
         if not self.wants_leaves:
-            write_result(self.output, scores, stride, n_scores, count, self.result, start)
+            write_result(self.output, by_score, stride, n_scores, count, self.result, start)
 
     cdef void walk_block(
         self, int64_t start, int count, uint64_t* keys, double* scores
@@ -166,24 +181,28 @@ cdef class Batch:
         cdef double[BLOCK_ROWS] values
         cdef uint32_t[BLOCK_ROWS] cursors
         cdef Py_ssize_t i, used, tree, n_keys = self.walker.n_keys, n_trees = self.walker.n_trees
+        cdef Py_ssize_t n_scores = self.predictor.n_scores
+        cdef const double* leaves = self.predictor.values
         cdef double* tree_scores
         for used in range(self.walker.n_used):
             read_run(&self.table.at[self.walker.features[used]], start, count, values)
             self.walker.encode(used, values, count, keys)
         if count <= MAX_ROW_BY_ROW and not self.wants_leaves:
             for i in range(count):
-                self.predictor.walk_row(keys + i * n_keys, scores + i, self.block_rows)
+                self.predictor.walk_row(keys + i * n_keys, scores + i * n_scores)
             return
         for tree in range(n_trees):
             for i in range(count):
                 cursors[i] = self.walker.roots[tree]
             self.walker.descend(cursors, count, keys, n_keys)
-            tree_scores = scores + tree % self.predictor.n_scores * self.block_rows
+            tree_scores = scores + tree % n_scores * self.block_rows
             for i in range(count):
                 if self.wants_leaves:
                     (<cnp.npy_intp*>self.result)[(start + i) * n_trees + tree] = cursors[i]
+                elif self.predictor.has_vectors:
+                    add_vector(leaves + cursors[i] * n_scores, n_scores, scores + i * n_scores)
                 else:
-                    tree_scores[i] += self.predictor.values[cursors[i]]
+                    tree_scores[i] += leaves[cursors[i]]
 
 
 cdef void block_job(void* batch, int64_t block, int worker) noexcept nogil:

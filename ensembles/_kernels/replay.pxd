@@ -25,10 +25,10 @@ cdef struct Encoder:
 cdef class Replayer:
     cdef Arena arena
     cdef Encoder* encoders
-    cdef int n_encoders, n_planes, n_trees
+    cdef int n_encoders, n_planes, n_trees, n_values
     cdef Move* moves
     cdef const int64_t* split_start
-    cdef double* values  # for each tree, by slot
+    cdef double* values  # for each tree, (slots, n_values)
 
     cdef void encode(
         self, const Column* columns, int64_t start, int count, uint8_t* planes
@@ -36,3 +36,10 @@ cdef class Replayer:
     cdef void add_trees(
         self, int first, int step, const uint8_t* planes, int count, double* scores
     ) noexcept nogil
+    cdef void add_vectors(self, const uint8_t* planes, int count, double* scores) noexcept nogil
+
+
+cdef inline void add_vector(const double* values, Py_ssize_t size, double* scores) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        scores[k] += values[k]

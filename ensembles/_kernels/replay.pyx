@@ -6,6 +6,8 @@ A vector instruction serves 16 or 32 rows, with no gather and no branch. The cos
 number of leaves, which may be at most 256.
 """
 
+from libc.string cimport memcpy
+
 import numpy as np
 
 from ensembles._kernels.columns cimport read_run
@@ -47,7 +49,8 @@ cdef class Replayer:
             encoder += 1
         self.split_start = <const int64_t*>arena.hold(trees.split_start, np.int64)
         self.moves = <Move*>arena.zeros(len(trees.feature), sizeof(Move))
-        self.values = <double*>arena.zeros(len(trees.value), sizeof(double))
+        self.n_values = trees.value.shape[1]
+        self.values = <double*>arena.zeros(trees.value.size, sizeof(double))
         fill_moves(self, trees, planes.tests)
 
     cdef void encode(
@@ -94,6 +97,32 @@ cdef class Replayer:
                 for k in range(TREES_AT_ONCE):
                     score += values[k][slots[k][i]]
                 scores[i] = score
+
+    cdef void add_vectors(self, const uint8_t* planes, int count, double* scores) noexcept nogil:
+        """Add all trees' vectors, in order, to scores that are shaped (count, n_values)."""
+        cdef uint8_t[TREES_AT_ONCE][BLOCK_ROWS] slots
+        cdef (const double*)[TREES_AT_ONCE] values, leaves
+        cdef Py_ssize_t i, k, place, n_together, tree = 0, size = self.n_values
+        cdef const int64_t* starts = self.split_start
+        cdef double score
+        while tree < self.n_trees:
+            n_together = TREES_AT_ONCE if tree + TREES_AT_ONCE <= self.n_trees else 1
+            for k in range(n_together):
+                replay(self.moves + starts[tree], self.moves + starts[tree + 1], planes, count,
+                       slots[k])
+                values[k] = self.values + (starts[tree] + tree) * size
+                tree += 1
+            for i in range(count):
+                if n_together == 1:
+                    add_vector(values[0] + slots[0][i] * size, size, scores + i * size)
+                    continue
+                for k in range(TREES_AT_ONCE):
+                    leaves[k] = values[k] + slots[k][i] * size
+                for place in range(size):
+                    score = scores[i * size + place]
+                    for k in range(TREES_AT_ONCE):
+                        score += leaves[k][place]
+                    scores[i * size + place] = score
 
 
 cdef void replay(
@@ -144,11 +173,14 @@ cdef fill_moves(Replayer replayer, trees, const int32_t[:, ::1] tests):
     cdef const double[:, ::1] value = trees.value
     cdef uint8_t[256] slot_of_split
     cdef int64_t tree, first, split, side, child
+    cdef Py_ssize_t size = replayer.n_values
+    cdef double* values
     cdef uint8_t slot
     for tree in range(replayer.n_trees):
         first = replayer.split_start[tree]
         slot_of_split[0] = 0
-        replayer.values[first + tree] = value[first + tree, 0]  # for a tree with no split
+        values = replayer.values + (first + tree) * size
+        memcpy(values, &value[first + tree, 0], 8 * size)  # for a tree with no split
         for split in range(replayer.split_start[tree + 1] - first):
             slot = slot_of_split[split]
             replayer.moves[first + split] = Move(
@@ -164,4 +196,4 @@ cdef fill_moves(Replayer replayer, trees, const int32_t[:, ::1] tests):
                 if child >= 0:
                     slot_of_split[child] = slot
                 else:
-                    replayer.values[first + tree + slot] = value[first + tree + ~child, 0]
+                    memcpy(values + slot * size, &value[first + tree + ~child, 0], 8 * size)

@@ -30,7 +30,8 @@ cdef class Rounded:
     cdef Arena arena
     cdef Team team
     cdef const float[:, ::1] gradients
-    cdef int64_t n_rows, first_row
+    cdef int64_t n_rows
+    cdef const uint32_t* numbers  # NULL if they are the places
     cdef int n_outputs, output
     cdef Pair coarse_step, fine_rounder
     cdef uint32_t* words  # of this output
@@ -70,3 +71,17 @@ cdef inline Pair round_finely(const float* pair, Pair rounder) noexcept nogil:
 cdef inline int exponent_of(float value) noexcept nogil:
     """The biased exponent e, so that |value| < 2^(e - 126)."""
     return bits_of_float(value) >> 23 & 255
+
+
+cdef inline void number_rows(
+    const uint32_t* numbers, uint32_t start, int count, uint32_t* out
+) noexcept nogil:
+    cdef int i
+    for i in range(count):
+        out[i] = start + i if numbers == NULL else (numbers + start)[i]
+
+
+cdef inline uint32_t scramble(uint32_t bits) noexcept nogil:
+    bits *= 0x9E3779B1U
+    bits = (bits ^ bits >> 15) * 0x85EBCA77U
+    return bits ^ bits >> 13

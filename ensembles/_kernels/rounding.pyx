@@ -15,10 +15,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ensembles._kernels.arithmetic cimport divide_up, random_below, rounder_for
-
-cdef int64_t MAX_EXACT_ROWS = 4096  # up to here the split search outweighs the histograms
-cdef int64_t SAMPLE_ROWS = 2048
+from ensembles._kernels.arithmetic cimport divide_up, rounder_for
 
 cdef enum:
     RUN = 1024
@@ -26,27 +23,20 @@ cdef enum:
 
 
 cdef class Rounded:
-    """The rounded gradients of `n_rows` rows, numbered from `first_row` in the whole table."""
+    """The rounded gradients of `n_rows` rows. `numbers` are theirs in a larger table, if any."""
 
-    def __cinit__(self, Team team, int64_t n_rows, int n_outputs, int64_t first_row=0):
-        self.arena, self.team, self.n_rows, self.first_row = Arena(), team, n_rows, first_row
-        self.n_outputs = n_outputs
+    def __cinit__(self, Team team, int64_t n_rows, int n_outputs, numbers=None):
+        self.arena, self.team, self.n_rows, self.n_outputs = Arena(), team, n_rows, n_outputs
+        if numbers is not None:
+            self.numbers = <const uint32_t*>self.arena.hold(numbers, np.uint32)
         self.all_words = <uint32_t*>self.arena.zeros(n_outputs * n_rows, sizeof(uint32_t))
         self.changes = <uint32_t*>self.arena.zeros(n_rows, sizeof(uint32_t))
         self.marks = <uint8_t*>self.arena.zeros(n_rows + 8, 1)
         self.last_steps = <Pair*>self.arena.zeros(n_outputs, sizeof(Pair))
 
-    def take(self, const float[:, ::1] gradients, int output, int64_t n_table_rows):
-        """Take new gradients, and return a fixed sample of the table's: zero for other shards."""
-        cdef int64_t draw, row, n_draws = SAMPLE_ROWS if n_table_rows > MAX_EXACT_ROWS else 0
-        cdef float[:, ::1] sample = np.zeros((n_draws, 2), np.float32)
+    def take(self, const float[:, ::1] gradients, int output):
         self.gradients, self.output = gradients, output
         self.words, self.from_zero = self.all_words + output * self.n_rows, False
-        for draw in range(n_draws):
-            row = random_below(0, draw, n_table_rows) - self.first_row
-            if 0 <= row < self.n_rows:
-                sample[draw, 0], sample[draw, 1] = gradients[row, 0], gradients[row, 1]
-        return sample.base
 
     def round_coarsely(self, steps):
         """Round to `steps` (none if they are zero), and count the exponents of the outliers."""
@@ -72,9 +62,8 @@ cdef class Rounded:
         if self.from_zero:
             memset(words, 0, count * sizeof(uint32_t))
         if self.coarse_step.gradient > 0:
-            has_outliers = round_run(
-                pairs, count, self.coarse_step, self.first_row + start, rounded
-            )
+            number_rows(self.numbers, start, count, rounded)
+            has_outliers = round_run(pairs, count, self.coarse_step, rounded)
             replace_words(
                 rounded, count, self.from_zero, words, self.changes + start, self.marks + start
             )
@@ -90,9 +79,9 @@ cdef void round_job(void* rounded, int64_t run, int worker) noexcept nogil:
 
 
 cdef inline bint round_run(
-    const float* pairs, int count, Pair step, uint32_t first_row, uint32_t* words
+    const float* pairs, int count, Pair step, uint32_t* words
 ) noexcept nogil:
-    """Returns whether there was an outlier."""
+    """Replace the rows' numbers by their words, and return whether there was an outlier."""
     cdef float gradient_scale = (1 << FRACTION_BITS) / step.gradient
     cdef float hessian_scale = (1 << FRACTION_BITS) / step.hessian
     cdef float gradient, hessian, limit = MAX_STEPS << FRACTION_BITS, zero = 0
@@ -103,7 +92,7 @@ cdef inline bint round_run(
         fits = (abs(gradient) <= limit) & (hessian <= limit)
         gradient, hessian = (gradient if fits else zero), (hessian if fits else zero)
         # Add a random fraction of a step, then drop the fraction.
-        noise = scramble(first_row + i) >> (32 - 2 * FRACTION_BITS)
+        noise = scramble(words[i]) >> (32 - 2 * FRACTION_BITS)
         word = ZERO_WORD + ((<int>gradient + (noise >> FRACTION_BITS)) >> FRACTION_BITS)
         noise &= (1 << FRACTION_BITS) - 1
         word += <uint32_t>((<int>hessian + noise) >> FRACTION_BITS) << HESSIAN_SHIFT
@@ -123,9 +112,3 @@ cdef inline void replace_words(
         new = zero if rounded[i] == OUTLIER else rounded[i]
         words[i], changes[i] = rounded[i], zero + new - old
         marks[i] = (mark_all | (new != old)) << HAS_CHANGED | (rounded[i] == OUTLIER) << IS_OUTLIER
-
-
-cdef inline uint32_t scramble(uint32_t bits) noexcept nogil:
-    bits *= 0x9E3779B1U
-    bits = (bits ^ bits >> 15) * 0x85EBCA77U
-    return bits ^ bits >> 13

@@ -12,12 +12,18 @@ cdef struct Feature:
     int n_bins
     int monotone
     bint is_categorical, has_many_levels
+    bint hides_missing  # it may be missing in rows outside the sample
 
 
 cdef struct Candidate:
     double* histogram  # NULL for no node
     const uint8_t* allowed  # by feature; NULL if the node is not to be searched
     Rules rules
+
+
+cdef struct Findings:
+    Split[2] best  # of each candidate, by one worker
+    char[96] padding  # to a whole number of cache lines
 
 
 cdef class Search:
@@ -28,9 +34,9 @@ cdef class Search:
     cdef Feature* features
     cdef int n_features
     cdef int64_t histogram_size, scratch_size
-    cdef double* scratch  # for each worker; it ends with the highest gain so far of each node
+    cdef double* scratch  # for each worker
     cdef Candidate[2] candidates
-    cdef Split* splits  # (n_features, 2)
+    cdef Findings* findings  # by worker
 
     cdef int run(self, int leaf, int64_t n_rows, Candidate built, Candidate sibling) except -1 nogil
     cdef Split best(self, int side) noexcept nogil

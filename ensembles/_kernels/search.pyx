@@ -4,8 +4,7 @@ A node's histogram holds, feature after feature, running sums of gradients, hess
 over the bins. Running sums subtract as plain ones do. Each slot is one item of the team's work.
 """
 
-from libc.string cimport memset
-
+from ensembles._kernels.arithmetic cimport random_bits
 from ensembles._kernels.categories cimport SCRATCH_PER_BIN, route_levels, search_categorical
 from ensembles._kernels.intrinsics cimport prefetch
 from ensembles._kernels.layout cimport Slot
@@ -29,11 +28,12 @@ cdef class Search:
             self.features[index] = Feature(
                 self.histogram_size, n_bins, settings.monotone[index],
                 settings.is_categorical[index], settings.has_many_levels[index],
+                settings.hides_missing[index],
             )
             self.histogram_size += (3 * n_bins + 7) // 8 * 8  # whole cache lines
         self.scratch_size = (3 + SCRATCH_PER_BIN) * (layout.most_cells + <int64_t>8)
         self.scratch = <double*>self.arena.zeros(team.size * self.scratch_size, sizeof(double))
-        self.splits = <Split*>self.arena.zeros(2 * self.n_features, sizeof(Split))
+        self.findings = <Findings*>self.arena.zeros(team.size, sizeof(Findings))
 
     cdef int run(
         self, int leaf, int64_t n_rows, Candidate built, Candidate sibling
@@ -42,18 +42,24 @@ cdef class Search:
         self.candidates[0], self.candidates[1] = built, sibling
         cdef int worker
         for worker in range(self.team.size):
-            memset(self.scratch + (worker + 1) * self.scratch_size - 2, 0, 2 * sizeof(double))
+            self.findings[worker].best[0].gain = self.findings[worker].best[1].gain = 0
         self.source.request(leaf, n_rows)
-        return self.team.run(search_job, <void*>self, self.layout.n_slots, 3 * self.histogram_size)
+        cdef int n_slots = self.layout.n_used_slots
+        cdef int64_t work = 3 * self.histogram_size * n_slots // max(self.layout.n_slots, 1)
+        return self.team.run(search_job, <void*>self, n_slots, work)
 
     cdef Split best(self, int side) noexcept nogil:
-        """Of the built node (0) or its sibling (1). Ties go to the first feature."""
-        cdef const Split* best = &self.splits[side]
-        cdef int index
-        for index in range(1, self.n_features):
-            if self.splits[2 * index + side].gain > best.gain:
-                best = &self.splits[2 * index + side]
-        return best[0]
+        """Of the built node (0) or its sibling (1)."""
+        cdef Split best = self.findings[0].best[side]
+        cdef int worker
+        for worker in range(1, self.team.size):
+            keep_better(&best, &self.findings[worker].best[side])
+        if best.gain > 0 and not best.has_missing and self.features[best.feature].hides_missing:
+            # The partition is about to meet them, so their way cannot wait for the leaves' weights.
+            best.has_missing = True
+            if not self.features[best.feature].is_categorical:
+                best.rest_left = best.left.hessian > best.right.hessian
+        return best
 
     cdef void route(self, int side, const Split* split, uint8_t* goes_left) noexcept nogil:
         cdef const Feature* feature = &self.features[split.feature]
@@ -75,6 +81,8 @@ cdef class Search:
         self.source.collect(index, cells)
         scratch += 3 * <int64_t>slot.n_cells
         for member in slot.members[:slot.n_members]:
+            if not member.is_used:
+                continue
             feature = &self.features[member.feature]
             built = cells_in(self.candidates[0].histogram + feature.offset, feature.n_bins)
             if slot.n_members > 1:
@@ -97,24 +105,31 @@ cdef class Search:
     cdef void search_feature(self, int index, int side, int worker, double* scratch) noexcept nogil:
         cdef const Feature* feature = &self.features[index]
         cdef const Candidate* node = &self.candidates[side]
-        cdef Split* split = &self.splits[2 * index + side]
-        split.gain, split.feature = 0, index
         if node.allowed == NULL or not node.allowed[index]:
             return
         cdef Cells running = cells_in(node.histogram + feature.offset, feature.n_bins)
         cdef Rules rules = node.rules
-        cdef double* record = self.scratch + (worker + 1) * self.scratch_size - 2 + side
-        rules.monotone, rules.least_gain = feature.monotone, record[0]
+        cdef Split* best = &self.findings[worker].best[side]
+        cdef Split split
+        split.gain, split.feature = 0, index
+        rules.monotone, rules.least_gain = feature.monotone, best.gain
         rules.level_cost *= feature.has_many_levels
+        rules.key = random_bits(rules.key, index)
         if feature.is_categorical:
-            search_categorical(running, feature.n_bins, &rules, scratch, split)
+            search_categorical(running, feature.n_bins, &rules, scratch, &split)
         else:
-            search_numeric(running, feature.n_bins, &rules, split)
-        record[0] = max(record[0], split.gain)
+            search_numeric(running, feature.n_bins, &rules, &split)
+        keep_better(best, &split)
 
 
-cdef void search_job(void* search, int64_t slot, int worker) noexcept nogil:
-    (<Search>search).search_slot(slot, worker)
+cdef void search_job(void* search, int64_t item, int worker) noexcept nogil:
+    (<Search>search).search_slot((<Search>search).layout.used_slots[item], worker)
+
+
+cdef inline void keep_better(Split* best, const Split* other) noexcept nogil:
+    """Ties go to the first feature."""
+    if other.gain > best.gain or (0 < other.gain == best.gain and other.feature < best.feature):
+        best[0] = other[0]
 
 
 cdef inline void single_out(

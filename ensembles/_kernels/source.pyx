@@ -41,5 +41,5 @@ cdef class HistogramSource:
     cdef void collect(self, int slot, Cells out) noexcept nogil:
         """Write one slot of the requested histogram to `out`, as running sums over its cells.
 
-        Called once for every slot after each request, from any of the team's threads.
+        Called once for every used slot after each request, from any of the team's threads.
         """

@@ -9,12 +9,14 @@ cdef struct Sums:
 
 
 cdef struct Rules:
-    double min_rows, min_hessian, l2
+    double min_rows, min_hessian, l1, l2
     double lower, upper  # bounds on the values of a node and its children
     double level_smoothing  # a hessian that pulls rare levels to the middle of the order
     double level_cost  # taken off a categorical split's gain for each level that it orders
     double least_gain  # another feature's; a split with less need not be reported
     int monotone  # +1 if the left value may not exceed the right one, -1 for the reverse
+    int n_random_cuts  # to try in each scan; zero for all
+    uint64_t key  # draws them
 
 
 cdef struct Split:
@@ -53,9 +55,10 @@ cdef inline Cells cells_in(double* memory, Py_ssize_t n_cells) noexcept nogil:
     return Cells(memory, memory + n_cells, memory + 2 * n_cells)
 
 
-cdef inline double newton_step(Sums sums, double l2, double lower, double upper) noexcept nogil:
-    cdef double curvature = sums.hessian + l2
-    return clamp(-sums.gradient / curvature if curvature > 0 else 0, lower, upper)
+cdef inline double newton_step(Sums sums, const Rules* rules) noexcept nogil:
+    cdef double curvature = sums.hessian + rules.l2
+    cdef double slope = sums.gradient - clamp(sums.gradient, -rules.l1, rules.l1)
+    return clamp(-slope / curvature if curvature > 0 else 0, rules.lower, rules.upper)
 
 
 cdef void scan(

@@ -5,7 +5,7 @@ vectorises. The last bin is the missing one, and its running sum is the node's t
 twice the fall in the loss's quadratic approximation. Ties go to the first candidate.
 """
 
-from ensembles._kernels.arithmetic cimport bits_of, double_of
+from ensembles._kernels.arithmetic cimport bits_of, double_of, random_below
 
 cdef enum:
     CHUNK = 256  # cuts whose scores are held at once
@@ -24,17 +24,29 @@ cdef void scan(
     Cells running, int start, int stop, Sums rest, Sums total, const Rules* rules, Split* best
 ) noexcept nogil:
     """Improve `best` with the cuts `start` to `stop` - 1, each having `rest` on its left too."""
+    cdef int draw, cut
+    narrow_down(running, &start, &stop, rest, minus(total, rest), rules)
+    if not 0 < rules.n_random_cuts < stop - start:
+        scan_range(running, start, stop, rest, total, rules, best)
+        return
+    for draw in range(rules.n_random_cuts):
+        cut = start + random_below(rules.key, draw, stop - start)
+        scan_range(running, cut, cut + 1, rest, total, rules, best)
+
+
+cdef void scan_range(
+    Cells running, int start, int stop, Sums rest, Sums total, const Rules* rules, Split* best
+) noexcept nogil:
     cdef int64_t[CHUNK] scores  # non-negative doubles order as integers do, which vectorises
     cdef int64_t highest
     cdef double gain
     cdef int cut, count
-    narrow_down(running, &start, &stop, rest, minus(total, rest), rules)
     while start < stop:
         count = min(stop - start, <int>CHUNK)
         highest = score_freely(running, start, count, rest, total, rules.l2, scores, &gain)
         if gain > best.gain and gain >= rules.least_gain:
             cut = start + first_equal(scores, count, highest)
-            # Bounds can only lower a gain, so they matter only if they touch the winner.
+            # Bounds and L1 can only lower a gain, so they matter only if they touch the winner.
             if is_bound(plus(sums_at(running, cut), rest), total, rules):
                 highest = score_within_bounds(running, start, count, rest, total, rules, scores)
                 cut = start + first_equal(scores, count, highest)
@@ -104,7 +116,8 @@ cdef inline bint is_bound(Sums left, Sums total, const Rules* rules) noexcept no
     cdef double right_value = -right.gradient / (right.hessian + rules.l2)
     cdef double value = -total.gradient / (total.hessian + rules.l2)
     return (
-        min(left_value, right_value, value) < rules.lower
+        rules.l1 > 0
+        or min(left_value, right_value, value) < rules.lower
         or max(left_value, right_value, value) > rules.upper
         or rules.monotone * (right_value - left_value) < 0
     )
@@ -117,15 +130,14 @@ cdef int64_t score_within_bounds(
     cdef int64_t highest = 0
     cdef Py_ssize_t i
     cdef Sums left, right
-    cdef double l2 = rules.l2, lower = rules.lower, upper = rules.upper, sign = rules.monotone
-    cdef double left_value, right_value, score, value = newton_step(total, l2, lower, upper)
-    cdef double before = benefit(total, l2, value)
+    cdef Rules own = rules[0]  # which no score can overwrite, so the loop vectorises
+    cdef double left_value, right_value, score, sign = own.monotone
+    cdef double before = benefit(total, &own, newton_step(total, &own))
     for i in range(count):
         left = plus(sums_at(running, start + i), rest)
         right = minus(total, left)
-        left_value = newton_step(left, l2, lower, upper)
-        right_value = newton_step(right, l2, lower, upper)
-        score = (benefit(left, l2, left_value) + benefit(right, l2, right_value)) - before
+        left_value, right_value = newton_step(left, &own), newton_step(right, &own)
+        score = (benefit(left, &own, left_value) + benefit(right, &own, right_value)) - before
         if (score <= 0) | (left_value == right_value) | (sign * (right_value - left_value) < 0):
             score = 0
         scores[i] = bits_of(score)
@@ -133,5 +145,6 @@ cdef int64_t score_within_bounds(
     return highest
 
 
-cdef inline double benefit(Sums sums, double l2, double value) noexcept nogil:
-    return -value * (2 * sums.gradient + (sums.hessian + l2) * value)
+cdef inline double benefit(Sums sums, const Rules* rules, double value) noexcept nogil:
+    cdef double fall = -value * (2 * sums.gradient + (sums.hessian + rules.l2) * value)
+    return fall - 2 * rules.l1 * abs(value)

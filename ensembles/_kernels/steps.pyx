@@ -56,7 +56,10 @@ cdef int spread_exponent(const float[:, ::1] sample):
     cdef int[256] counts
     cdef int row, n_rows = sample.shape[0]
     cdef double centre = sorted(
-        [sample[row, 0] / max(sample[row, 1], 1e-30) for row in range(CENTRE_ROWS)]
+        [
+            sample[row, 0] / max(sample[row, 1], 1e-30)
+            for row in range(0, n_rows, n_rows // CENTRE_ROWS)
+        ]
     )[CENTRE_ROWS // 2]
     memset(counts, 0, sizeof(counts))
     for row in range(n_rows):

@@ -5,10 +5,11 @@ spills them into exact doubles before a field can overflow. Outliers and wide sl
 the doubles. `collect` adds up all workers' cells and leaves them zero.
 """
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ensembles._kernels.intrinsics cimport prefetch, rarely
+from ensembles._kernels.layout cimport Slot
 from ensembles._kernels.rounding cimport (
     MAX_PACKED_ROWS,
     OUTLIER,
@@ -30,6 +31,10 @@ ctypedef int (*PackedLoop)(
     const void* all_cells, int width, const uint32_t* words, const uint32_t* rows, int n_rows,
     uint64_t* packed,
 ) noexcept nogil
+ctypedef int (*PickedLoop)(
+    const Panel* panel, const void* picks, const uint32_t* words, const uint32_t* rows, int n_rows,
+    uint64_t* packed,
+) noexcept nogil
 
 
 cdef class Tallies:
@@ -39,6 +44,7 @@ cdef class Tallies:
         cdef Tally* tally
         self.arena, self.panels, self.rounded, self.n_workers = Arena(), panels, rounded, n_workers
         self.panel_of_slot = <int*>self.arena.zeros(panels.layout.n_slots, sizeof(int))
+        self.picks = <Picks*>self.arena.zeros(panels.n_panels, sizeof(Picks))
         self.by_worker = <Tally**>self.arena.zeros(n_workers, sizeof(Tally*))
         for worker in range(n_workers):
             self.by_worker[worker] = <Tally*>self.arena.zeros(panels.n_panels, sizeof(Tally))
@@ -50,8 +56,21 @@ cdef class Tallies:
                 for slot in range(panel.first_slot, panel.first_slot + panel.width):
                     self.panel_of_slot[slot] = index
 
+    cdef void pick(self, bint wants_all) noexcept nogil:
+        """From now on add to all slots, or to those that the layout says are used."""
+        cdef const Slot* slots
+        cdef Picks* picks
+        cdef int index, place
+        for index in range(self.panels.n_panels):
+            slots = self.panels.layout.slots + self.panels.at[index].first_slot
+            picks = &self.picks[index]
+            picks.count = 0
+            for place in range(self.panels.at[index].width):
+                picks.places[picks.count] = place
+                picks.count += wants_all or slots[place].is_used
+
     cdef void begin(self) noexcept nogil:
-        """Start another histogram, after every slot of the last was collected."""
+        """Start another histogram, after every picked slot of the last was collected."""
         cdef int worker, index
         for worker in range(self.n_workers):
             for index in range(self.panels.n_panels):
@@ -64,20 +83,28 @@ cdef class Tallies:
         """Add rows to one panel. LOOK_AHEAD more row numbers must follow them."""
         cdef const Panel* panel = &self.panels.at[index]
         cdef Tally* tally = &self.by_worker[worker][index]
+        cdef const Picks* picks = &self.picks[index]
         cdef int count, n_added, done = 0
+        if picks.count == 0:
+            return
         if panel.cells == NULL:
             self.add_wide(panel, tally, words, rows, n_rows)
             return
         while done < n_rows:
             if words[rows[done]] == OUTLIER:
-                self.add_outlier(panel, tally, rows[done])
+                self.add_outlier(index, tally, rows[done])
                 done += 1
                 continue
-            self.make_room(panel, tally)
+            self.make_room(index, tally)
             count = min(n_rows - done, MAX_PACKED_ROWS - tally.packed_rows)
-            n_added = PACKED_LOOPS[(panel.width - 1) // 4](
-                panel.cells, panel.width, words, rows + done, count, tally.packed
-            )
+            if picks.count == panel.width:
+                n_added = PACKED_LOOPS[(panel.width - 1) // 4](
+                    panel.cells, panel.width, words, rows + done, count, tally.packed
+                )
+            else:
+                n_added = PICKED_LOOPS[(picks.count - 1) // 4](
+                    panel, picks, words, rows + done, count, tally.packed
+                )
             tally.packed_rows += n_added
             done += n_added
 
@@ -112,11 +139,13 @@ cdef class Tallies:
         else:
             add_up_exact(exact, n_cells, out)
 
-    cdef void make_room(self, const Panel* panel, Tally* tally) noexcept nogil:
-        cdef int place
+    cdef void make_room(self, int index, Tally* tally) noexcept nogil:
+        cdef const Panel* panel = &self.panels.at[index]
+        cdef int pick, place
         if tally.packed_rows < MAX_PACKED_ROWS:
             return
-        for place in range(panel.width):
+        for pick in range(self.picks[index].count):
+            place = self.picks[index].places[pick]
             spill(
                 tally.packed + place * BYTE_CELLS,
                 self.panels.layout.slots[panel.first_slot + place].n_cells,
@@ -125,12 +154,14 @@ cdef class Tallies:
             )
         tally.packed_rows, tally.has_exact = 0, True
 
-    cdef void add_outlier(self, const Panel* panel, Tally* tally, size_t row) noexcept nogil:
+    cdef void add_outlier(self, int index, Tally* tally, size_t row) noexcept nogil:
+        cdef const Panel* panel = &self.panels.at[index]
         cdef Pair pair = round_finely(&self.rounded.gradients[row, 0], self.rounded.fine_rounder)
         cdef const uint8_t* cells = panel.cells + row * panel.stride
         cdef double* exact = tally.exact
-        cdef Py_ssize_t place, cell
-        for place in range(panel.width):
+        cdef Py_ssize_t pick, place, cell
+        for pick in range(self.picks[index].count):
+            place = self.picks[index].places[pick]
             cell = place * 3 * BYTE_CELLS + cells[place]
             exact[cell] += pair.gradient
             exact[cell + BYTE_CELLS] += pair.hessian
@@ -192,6 +223,12 @@ cdef PackedLoop[8] PACKED_LOOPS = [
     <PackedLoop>add_packed[Words5], <PackedLoop>add_packed[Words6],
     <PackedLoop>add_packed[Words7], <PackedLoop>add_packed[Words8],
 ]
+cdef PickedLoop[8] PICKED_LOOPS = [
+    <PickedLoop>add_picked[Words1], <PickedLoop>add_picked[Words2],
+    <PickedLoop>add_picked[Words3], <PickedLoop>add_picked[Words4],
+    <PickedLoop>add_picked[Words5], <PickedLoop>add_picked[Words6],
+    <PickedLoop>add_picked[Words7], <PickedLoop>add_picked[Words8],
+]
 
 
 cdef int add_packed(
@@ -217,6 +254,33 @@ cdef int add_packed(
         for k in range(n_full):
             add_four(start[row * stride + k], 4, value, packed + 4 * k * BYTE_CELLS)
         add_four(start[row * stride + n_full], n_last, value, packed + 4 * n_full * BYTE_CELLS)
+    return n_rows
+
+
+cdef int add_picked(
+    const Panel* panel, const Row* all_picks, const uint32_t* words, const uint32_t* rows,
+    int n_rows, uint64_t* packed,
+) noexcept nogil:
+    """The same for some of a panel's slots, as many as fill the last word of a `Row`."""
+    cdef Picks picks = (<const Picks*>all_picks)[0]
+    cdef (uint64_t*)[MAX_PANEL_WIDTH] sums
+    cdef const uint8_t* start = panel.cells
+    cdef const uint8_t* cells
+    cdef Py_ssize_t i, k, row, stride = panel.stride, n_picks = sizeof(Row)
+    cdef uint64_t value
+    for k in range(n_picks):
+        sums[k] = packed + picks.places[k] * BYTE_CELLS
+    for i in range(n_rows):
+        row = rows[i + LOOK_AHEAD]
+        prefetch(start + row * stride)
+        prefetch(words + row)
+        row = rows[i]
+        if rarely(words[row] == OUTLIER):
+            return i
+        value, cells = packed_of(words[row]), start + row * stride
+        for k in range(n_picks):
+            if k < n_picks - 3 or k < picks.count:
+                sums[k][cells[picks.places[k]]] += value
     return n_rows
 
 

@@ -2,6 +2,9 @@ import numpy as np
 
 from ensembles.boosting.settings import Growth
 
-def finish_tree(
-    splits: np.ndarray, routes: np.ndarray, leaf_sums: np.ndarray, l2: float, settings: Growth
+def route_missing(
+    splits: np.ndarray, routes: np.ndarray, leaf_weights: np.ndarray, n_bins: np.ndarray
+) -> None: ...
+def leaf_values(
+    splits: np.ndarray, leaf_sums: np.ndarray, leaf_counts: np.ndarray, settings: Growth
 ) -> np.ndarray: ...

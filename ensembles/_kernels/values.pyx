@@ -1,61 +1,102 @@
-"""Finish a tree from its leaves' exact sums: leaf values, and where unmet missing values go."""
+"""Finish a tree from its leaves' exact sums: leaf values, and where unmet missing values go.
+
+Nodes are numbered here with the splits first, then the leaves.
+"""
 
 from libc.stdint cimport int8_t, uint8_t
 
 import numpy as np
 
+from ensembles._kernels.arithmetic cimport clamp
 from ensembles._kernels.partition cimport UNDECIDED, TreeSplit
-from ensembles._kernels.split cimport Sums, newton_step
+from ensembles._kernels.split cimport Rules, Sums, newton_step
 
 
-def finish_tree(TreeSplit[::1] splits, uint8_t[::1] routes, leaf_sums, double l2, settings):
-    """Return each leaf's Newton step, within the step limit and the monotone constraints.
-
-    `leaf_sums` is (n_leaves, 4): gradient, hessian, count and weight. A split that met no missing
-    value sends them to its heavier child; `splits` and `routes` are updated to say so.
-    """
-    cdef int n_splits = splits.shape[0], index, left, right, part
-    cdef const int8_t[::1] monotone = settings.monotone
-    cdef const int[::1] n_bins = settings.n_bins
-    # Nodes are the splits, then the leaves.
-    cdef double[:, ::1] sums = np.concatenate([np.empty((n_splits, 4)), leaf_sums])
-    cdef double[::1] lower = np.full(2 * n_splits + 1, -settings.max_step)
-    cdef double[::1] upper = np.full(2 * n_splits + 1, settings.max_step)
-    cdef double[::1] values = np.empty(n_splits + 1)
+def route_missing(TreeSplit[::1] splits, uint8_t[::1] routes, leaf_weights, const int[::1] n_bins):
+    """Make each split that met no missing value send them to its heavier child."""
+    cdef int index, n_splits = splits.shape[0]
+    cdef double[:, ::1] weights = node_sums(splits, leaf_weights[:, None])
     cdef TreeSplit* split
-    cdef double middle
-    for index in reversed(range(n_splits)):
+    for index in range(n_splits):
         split = &splits[index]
-        left, right = node_of(split.left, n_splits), node_of(split.right, n_splits)
-        for part in range(4):
-            sums[index, part] = sums[left, part] + sums[right, part]
         if split.missing_left == UNDECIDED:
-            split.missing_left = sums[left, 3] > sums[right, 3]
+            split.missing_left = (
+                weights[node_of(split.left, n_splits), 0]
+                > weights[node_of(split.right, n_splits), 0]
+            )
             if split.route_start >= 0:
                 routes[split.route_start + n_bins[split.feature] - 1] = split.missing_left
 
-    for index in range(n_splits):
-        split = &splits[index]
-        left, right = node_of(split.left, n_splits), node_of(split.right, n_splits)
-        lower[left] = lower[right] = lower[index]
-        upper[left] = upper[right] = upper[index]
-        middle = (
-            step_of(&sums[left, 0], l2, lower[index], upper[index])
-            + step_of(&sums[right, 0], l2, lower[index], upper[index])
-        ) / 2
-        if monotone[split.feature] > 0:
-            upper[left] = lower[right] = middle
-        elif monotone[split.feature] < 0:
-            lower[left] = upper[right] = middle
 
-    for index in range(n_splits, 2 * n_splits + 1):
-        values[index - n_splits] = step_of(&sums[index, 0], l2, lower[index], upper[index])
-    return values.base
+def leaf_values(const TreeSplit[::1] splits, leaf_sums, leaf_counts, settings):
+    """Each leaf's Newton step, within the step limit and the monotone constraints.
+
+    `leaf_sums` is (n_outputs, n_leaves, 2), and the result (n_outputs, n_leaves).
+    """
+    cdef Py_ssize_t output, n_outputs = len(leaf_sums), n_splits = splits.shape[0]
+    cdef const int8_t[::1] monotone = settings.monotone
+    by_leaf = np.empty((n_splits + 1, 2 * n_outputs + 1))
+    by_leaf[:, 0], by_leaf[:, 1:] = leaf_counts, leaf_sums.swapaxes(0, 1).reshape(n_splits + 1, -1)
+    cdef double[:, ::1] sums = node_sums(splits, by_leaf)
+    cdef double[:, ::1] values = np.empty((n_outputs + 2, 2 * n_splits + 1))  # then two of bounds
+    cdef double smoothing = settings.path_smoothing
+    cdef Rules rules
+    rules.l1, rules.l2, rules.upper = settings.l1, settings.l2, settings.max_step
+    rules.lower = -rules.upper
+    for output in range(n_outputs):
+        descend(
+            splits, sums, output, rules, &monotone[0], smoothing,
+            &values[output, 0], &values[n_outputs, 0], &values[n_outputs + 1, 0],
+        )
+    return values.base[:n_outputs, n_splits:].copy()
+
+
+cdef void descend(
+    const TreeSplit[::1] splits, double[:, ::1] sums, int output, Rules rules,
+    const int8_t* monotone, double smoothing, double* values, double* lower, double* upper,
+) noexcept:
+    cdef int index, left, right, sign, n_splits = splits.shape[0]
+    cdef double middle
+    lower[0], upper[0] = rules.lower, rules.upper
+    values[0] = step_of(&sums[0, 0], output, &rules, 0, 0)
+    for index in range(n_splits):
+        left, right = node_of(splits[index].left, n_splits), node_of(splits[index].right, n_splits)
+        rules.lower = lower[left] = lower[right] = lower[index]
+        rules.upper = upper[left] = upper[right] = upper[index]
+        values[left] = step_of(&sums[left, 0], output, &rules, values[index], smoothing)
+        values[right] = step_of(&sums[right, 0], output, &rules, values[index], smoothing)
+        sign = monotone[splits[index].feature]
+        if sign == 0:
+            continue
+        if sign < 0:
+            left, right = right, left
+        upper[left] = lower[right] = middle = (values[left] + values[right]) / 2
+        values[left], values[right] = min(values[left], middle), max(values[right], middle)
+
+
+cdef double[:, ::1] node_sums(const TreeSplit[::1] splits, leaf_sums):
+    cdef int index, part, n_splits = splits.shape[0]
+    array = np.empty((2 * n_splits + 1, leaf_sums.shape[1]))
+    array[n_splits:] = leaf_sums
+    cdef double[:, ::1] sums = array
+    for index in reversed(range(n_splits)):
+        for part in range(sums.shape[1]):
+            sums[index, part] = (
+                sums[node_of(splits[index].left, n_splits), part]
+                + sums[node_of(splits[index].right, n_splits), part]
+            )
+    return sums
 
 
 cdef inline int node_of(int child, int n_splits) noexcept:
     return child if child >= 0 else n_splits + ~child
 
 
-cdef inline double step_of(const double* sums, double l2, double lower, double upper) noexcept:
-    return newton_step(Sums(sums[0], sums[1], sums[2]), l2, lower, upper)
+cdef inline double step_of(
+    const double* sums, int output, const Rules* rules, double parent, double smoothing
+) noexcept:
+    """The parent's value counts as `smoothing` further rows."""
+    cdef double step = newton_step(Sums(sums[2 * output + 1], sums[2 * output + 2], sums[0]), rules)
+    if smoothing > 0:
+        step += (parent - step) * (smoothing / (sums[0] + smoothing))
+    return clamp(step, rules.lower, rules.upper)

@@ -30,7 +30,7 @@ class GrownTree(NamedTuple):
 
     splits: np.ndarray  # of the leaf-wise kernel's SPLIT_DTYPE
     routes: np.ndarray  # for each categorical split, whether each bin goes left
-    value: np.ndarray  # by leaf
+    value: np.ndarray  # (n_leaves, n_values)
     n_rows: np.ndarray
     weight: np.ndarray
 
@@ -69,7 +69,7 @@ class Binning:
     def apply(self, team: Team, rows: Rows) -> Bins:
         return Bins(team, Columns(rows.table.columns), rows.numbers, self.rules, self.n_bins)
 
-    def to_trees(self, grown: list[GrownTree]) -> Trees:
+    def to_trees(self, grown: list[GrownTree], n_values: int) -> Trees:
         # np.concatenate is slow on structured arrays, since it compares their fields.
         splits = np.frombuffer(b"".join(tree.splits.data for tree in grown), SPLIT_DTYPE)
         feature, has_set = splits["feature"].copy(), splits["route_start"] >= 0
@@ -90,7 +90,7 @@ class Binning:
             left=splits["left"].copy(),
             right=splits["right"].copy(),
             gain=splits["gain"].copy(),
-            value=_joined([tree.value for tree in grown], float)[:, None],
+            value=_joined([tree.value.ravel() for tree in grown], float).reshape(-1, n_values),
             count=_joined([tree.n_rows for tree in grown], float).astype(np.uint32),
             weight=_joined([tree.weight for tree in grown], float),
             set_start=starts(np.array([len(levels) for levels in sets], np.int64)),

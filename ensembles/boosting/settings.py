@@ -36,7 +36,7 @@ class TreeSettings:
     row_share: float = 1.0
     sampling: str = "uniform"  # or "goss" or "mvs"
     has_vector_leaves: bool = False  # one tree a round, whose leaves add to all scores
-    n_random_cuts: int = 0  # tried for each numeric feature in a node; zero tries all
+    n_random_cuts: int = 0  # tried for each feature in a node; zero tries all
     path_smoothing: float = 0.0  # in rows: how far a node's value is drawn to its parent's
 
 
@@ -44,10 +44,10 @@ class TreeSettings:
 class Growth:
     """The leaf-wise kernel's settings, in the units of the gradients that it sums."""
 
-    n_rows: int
     n_bins: np.ndarray  # by feature, with the missing bin
     is_categorical: np.ndarray
     has_many_levels: np.ndarray  # whose splits pay for each level
+    hides_missing: np.ndarray  # which may be missing in rows that a round does not sample
     monotone: np.ndarray
     max_leaves: int
     max_depth: int
@@ -56,4 +56,9 @@ class Growth:
     l2: float
     max_step: float
     level_smoothing: float
+    l1: float = 0.0
+    min_gain: float = 0.0
+    is_depthwise: bool = False
+    n_random_cuts: int = 0
+    path_smoothing: float = 0.0
     pool_bytes: int = 1 << 28  # for the histograms of leaves that wait to be split

@@ -26,7 +26,10 @@ _WALK_WORK = 40
 
 @dataclass(frozen=True, eq=False)
 class AdditiveModel:
-    """Tree ``t`` adds to score ``t % n_scores``. The packed forms are built on first use."""
+    """Tree ``t`` adds to score ``t % n_scores``, or to all scores if its leaves are vectors.
+
+    The packed forms are built on first use.
+    """
 
     schema: Schema
     trees: Trees
@@ -37,7 +40,11 @@ class AdditiveModel:
 
     @property
     def n_rounds(self) -> int:
-        return len(self.trees) // len(self.baseline)
+        return len(self.trees) // self.trees_per_round
+
+    @property
+    def trees_per_round(self) -> int:
+        return len(self.baseline) // self.trees.value.shape[1]
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -66,8 +73,8 @@ class AdditiveModel:
         """The prediction after each round."""
         n_scores, is_categorical = len(self.baseline), self.schema.is_categorical
         scores = np.tile(self.baseline, (table.n_rows, 1))
-        for first in range(0, len(self.trees), n_scores):
-            trees = self.trees.select(first, first + n_scores, is_categorical)
+        for first in range(0, len(self.trees), self.trees_per_round):
+            trees = self.trees.select(first, first + self.trees_per_round, is_categorical)
             scores += replace(self, trees=trees, baseline=np.zeros(n_scores)).scores(table, n_jobs)
             yield from_scores(scores, output)
 

@@ -28,6 +28,8 @@ def make_sieve(trees: Trees, is_categorical: np.ndarray, n_levels: np.ndarray) -
     n_splits, by_feature = np.diff(trees.split_start), list(trees.splits_by_feature())
     if n_splits.max(initial=0) >= MAX_LEAVES or len(by_feature) > MAX_FEATURES:
         return None
+    if trees.value.shape[1] > 1:
+        return None
     masks, places = order_leaves(trees)
     tree_of_split = np.repeat(np.arange(len(trees)), n_splits)
     meshes: list[Mesh] = []

@@ -46,18 +46,20 @@ def cuts(cells, is_categorical, smoothing):
 
 def step(sums, growth, lower, upper):
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.clip(-sums[0] / (sums[1] + growth.l2), lower, upper)
+        slope = np.sign(sums[0]) * np.maximum(abs(sums[0]) - growth.l1, 0)
+        return np.clip(-slope / (sums[1] + growth.l2), lower, upper)
 
 
 def best_split(bins, pairs, growth, lower, upper):
-    """The gain, the feature, the rows that go left, and the midpoint of the children's values."""
+    """The gain, the feature, the bins that go left, and the midpoint of the children's values."""
 
     def benefit(sums):
         value = step(sums, growth, lower, upper)
         with np.errstate(invalid="ignore"):
-            return -value * (2 * sums[0] + (sums[1] + growth.l2) * value)
+            fall = -value * (2 * sums[0] + (sums[1] + growth.l2) * value)
+        return fall - 2 * growth.l1 * abs(value)
 
-    best = (0.0, None, None, None)
+    best = (growth.min_gain, None, None, None)
     for feature, column in enumerate(bins):
         cells = histogram(column, pairs, growth.n_bins[feature])
         masks = cuts(cells, growth.is_categorical[feature], growth.level_smoothing)
@@ -75,24 +77,29 @@ def best_split(bins, pairs, growth, lower, upper):
         gains = np.where(is_allowed, gains, 0)
         if gains.max(initial=0) > best[0] * (1 + 1e-12):
             cut = gains.argmax()
-            best = gains[cut], feature, masks[cut][column], (values[0][cut] + values[1][cut]) / 2
-    return best
+            best = gains[cut], feature, masks[cut], (values[0][cut] + values[1][cut]) / 2
+    return best if best[1] is not None else (0.0,)
 
 
-def grow(bins, pairs, growth):
+def grow(bins, pairs, growth, is_sampled):
     """Best-first growth that sums every node afresh. Returns the gains and each row's leaf."""
 
     def leaf(rows, depth, lower, upper):
-        split = best_split(bins[:, rows], pairs[rows], growth, lower, upper)
+        sampled = rows[is_sampled[rows]]
+        split = best_split(bins[:, sampled], pairs[sampled], growth, lower, upper)
         return split if depth < growth.max_depth else (0.0,), rows, depth, lower, upper
 
     leaves, gains = [leaf(np.arange(len(pairs)), 0, -growth.max_step, growth.max_step)], []
     while len(leaves) < growth.max_leaves:
-        index = np.argmax([split[0] for split, *_ in leaves])
+        ranks = [
+            (split[0] > 0, -depth * growth.is_depthwise, split[0]) for split, _, depth, *_ in leaves
+        ]
+        index = ranks.index(max(ranks))
         split, rows, depth, lower, upper = leaves[index]
         if split[0] == 0:
             break
-        gain, feature, goes_left, middle = split
+        gain, feature, left_bins, middle = split
+        goes_left = left_bins[bins[feature, rows]]
         sides = [(lower, middle), (middle, upper)]
         sign = growth.monotone[feature]
         left, right = sides[::sign] if sign else [(lower, upper)] * 2

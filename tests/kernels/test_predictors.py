@@ -16,7 +16,7 @@ EXTREMES = [-np.inf, -1.7e308, -0.0, 0.0, 5e-324, np.float32(0.1), 0.1, np.inf]
 LEVELS = {"numeric": [0] * 4, "mixed": [2, 0, 63, 0, 64, 900]}
 
 
-def random_model(random, n_levels, n_trees, max_leaves, n_scores, n_thresholds):
+def random_model(random, n_levels, n_trees, max_leaves, n_scores, n_thresholds, n_values):
     thresholds = np.concatenate([EXTREMES, random.normal(size=n_thresholds)])
     n_splits = random.choice([0, 1, max_leaves // 2, max_leaves - 1, max_leaves - 1], n_trees)
     children = []
@@ -45,7 +45,7 @@ def random_model(random, n_levels, n_trees, max_leaves, n_scores, n_thresholds):
         left=left,
         right=right,
         gain=np.ones(len(left)),
-        value=random.normal(size=(n_leaves, 1)),
+        value=random.normal(size=(n_leaves, n_values)),
         count=np.ones(n_leaves, np.uint32),
         weight=np.ones(n_leaves),
         set_start=starts(np.array([len(levels) for levels in sets], int)),
@@ -66,6 +66,7 @@ def random_rows(random, n_levels, thresholds, n_rows):
     return X
 
 
+@pytest.mark.parametrize("has_vectors", [False, True])
 @pytest.mark.parametrize("n_levels", LEVELS.values(), ids=LEVELS)
 @pytest.mark.parametrize(
     ("n_trees", "max_leaves", "n_scores", "n_thresholds", "fits"),
@@ -78,10 +79,13 @@ def random_rows(random, n_levels, thresholds, n_rows):
     ],
 )
 def test_all_predictors_equal_the_plain_walk(
-    team, n_levels, n_trees, max_leaves, n_scores, n_thresholds, fits
+    team, n_levels, n_trees, max_leaves, n_scores, n_thresholds, fits, has_vectors
 ):
     random = np.random.default_rng(n_trees)
-    model, thresholds = random_model(random, n_levels, n_trees, max_leaves, n_scores, n_thresholds)
+    n_scores, n_values = (n_scores + 4,) * 2 if has_vectors else (n_scores, 1)
+    fits = fits - {"sieve"} if has_vectors else fits
+    sizes = n_trees, max_leaves, n_scores, n_thresholds, n_values
+    model, thresholds = random_model(random, n_levels, *sizes)
     schema, trees = model.schema, model.trees
     engines = {
         "sieve": make_sieve(trees, schema.is_categorical, schema.n_levels),
@@ -99,7 +103,8 @@ def test_all_predictors_equal_the_plain_walk(
     )
     expected = np.tile(model.baseline, (len(X), 1))
     for tree, first in enumerate(trees.split_start[:-1]):
-        expected[:, tree % n_scores] += trees.value[first + tree + leaves[:, tree], 0]
+        outputs = slice(None) if has_vectors else [tree % n_scores]
+        expected[:, outputs] += trees.value[first + tree + leaves[:, tree]]
     expected = expected.squeeze()
 
     assert_array_equal(model.apply(table, team.size), leaves)
