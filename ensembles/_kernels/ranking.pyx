@@ -13,18 +13,18 @@ call, so sorting them again is nearly free.
 cimport cython
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
 import numpy as np
 
 from ensembles._kernels.arena cimport Arena
-from ensembles._kernels.arithmetic cimport clamp, exp, log
+from ensembles._kernels.arithmetic cimport clamp, divide_up, exp, log
 from ensembles._kernels.team cimport Team
 
 from ensembles._kernels.exact_sum import exact_sum
 
 cdef enum:
     LANES = 8  # partial sums; a query is padded to whole lanes with rows that count nothing
-    N_ARRAYS = 8  # of a worker's scratch
     MIN_TOP_RANKS = 30  # LightGBM's default
     MOVES_PER_ROW = 32  # past this many, insertion loses to a full sort
 
@@ -38,17 +38,11 @@ cdef struct Entry:
     int64_t row
 
 
-cdef struct Ranked:
-    # A query's rows by rank.
-    float* score
-    float* odds
-    float* gain
-    float* is_real
-    float* gradient
-    float* hessian
-    # One row's pairs.
-    float* pull
-    float* curvature
+# Rows of consecutive ranks. Fields of one struct cannot overlap, so the loop over pairs vectorises.
+cdef struct Block:
+    float[LANES] score, odds, gain, discount
+    float[LANES] gradient, hessian  # from the pairs in which the row is the lower one
+    float[LANES] upper_gradient, upper_hessian
 
 
 @cython.final
@@ -64,8 +58,7 @@ cdef class LambdaRank:
     cdef const int64_t[::1] starts
     cdef const double[::1] scores, gains, weights
     cdef double[::1] discounts, ideal_top, ideal, query_weights, ndcg
-    cdef float* short_discounts
-    cdef float* scratch
+    cdef Block* blocks  # for each worker, room for the largest query
     cdef float[:, :, ::1] out
     cdef int64_t n_queries, capacity, cutoff, n_top
     cdef bint is_weighted
@@ -78,10 +71,10 @@ cdef class LambdaRank:
         ends = np.flatnonzero(np.diff(groups[order])) + 1
         self.starts = np.concatenate([[0], ends, [len(labels)]]).astype(np.int64)
         sizes = np.diff(self.starts)
-        self.n_queries, self.capacity = len(sizes), sizes.max() + 2 * LANES
+        self.n_queries, self.capacity = len(sizes), (sizes.max() // LANES + 2) * LANES
         self.cutoff = min(cutoff, self.capacity)
         self.n_top = max(self.cutoff, <int64_t>MIN_TOP_RANKS)
-        self.scratch = <float*>self.arena.zeros(team.size * N_ARRAYS * self.capacity, sizeof(float))
+        self.blocks = <Block*>self.arena.zeros(team.size * self.capacity // LANES, sizeof(Block))
         self.entries = <Entry*>self.arena.zeros(len(labels), sizeof(Entry))
         self.discounts = np.empty(self.capacity)
         self.ideal, self.ideal_top, self.ndcg, self.query_weights = np.zeros((4, self.n_queries))
@@ -90,7 +83,6 @@ cdef class LambdaRank:
         cdef int64_t query, rank, row, size
         for rank in range(self.capacity):
             self.discounts[rank] = LN_2 / log(rank + 2)
-        self.short_discounts = <float*>self.arena.hold(self.discounts, np.float32)
         for query in range(self.n_queries):
             size = self.starts[query + 1] - self.starts[query]
             for rank in range(size):
@@ -154,34 +146,43 @@ cdef class LambdaRank:
 
     cdef void differentiate(self, int64_t query, int worker) noexcept nogil:
         cdef const Entry* entries = self.sort(query)
-        cdef int64_t i, row, size = self.starts[query + 1] - self.starts[query]
-        cdef int64_t padded = (size + LANES - 1) // LANES * LANES, room = self.capacity
-        cdef float* at = self.scratch + worker * N_ARRAYS * room
-        cdef Ranked ranked = Ranked(
-            at, at + room, at + 2 * room, at + 3 * room,
-            at + 4 * room, at + 5 * room, at + 6 * room, at + 7 * room,
-        )
-        cdef double middle = entries[min(size, self.n_top) // 2].score, total = 0, factor
-        cdef double scale = 1 / self.ideal_top[query] if self.ideal_top[query] > 0 else 0
-        for i in range(size):
-            ranked.score[i] = clamp(entries[i].score - middle, -MAX_DISTANCE, MAX_DISTANCE)
-            ranked.gain[i], ranked.is_real[i] = self.gains[entries[i].row] * scale, 1
-        for i in range(size, padded):
-            ranked.score[i] = ranked.gain[i] = ranked.is_real[i] = 0
-        for i in range(padded):
-            ranked.odds[i] = exp(ranked.score[i])
-            ranked.gradient[i] = ranked.hessian[i] = 0
-
+        cdef int64_t i, row, lane, size = self.starts[query + 1] - self.starts[query]
+        cdef int64_t n_blocks = divide_up(size, LANES), n_upper = min(size - 1, self.n_top)
+        cdef Block* blocks = self.blocks + worker * (self.capacity // LANES)
+        cdef Block* block
+        cdef double total = 0, scale, factor
+        self.lay_out(query, blocks)
         # While all scores are equal, their distances say nothing.
         cdef float floor = MIN_DISTANCE if entries[0].score != entries[size - 1].score else 1
-        for i in range(min(size - 1, self.n_top) if scale > 0 else 0):
-            total += 2 * add_pairs(ranked, self.short_discounts, i, padded, floor)
+        for i in range(n_upper if self.ideal_top[query] > 0 else 0):
+            total += 2 * add_pairs(blocks + i // LANES, n_blocks - i // LANES, i % LANES, floor)
         scale = log(1 + total) / (LN_2 * total) if total > 1e-9 else 1 / LN_2
         for i in range(size):
-            row = entries[i].row
+            row, block, lane = entries[i].row, blocks + i // LANES, i % LANES
             factor = scale * self.weights[row] if self.is_weighted else scale
-            self.out[0, row, 0] = ranked.gradient[i] * factor
-            self.out[0, row, 1] = ranked.hessian[i] * factor
+            self.out[0, row, 0] = (block.gradient[lane] + block.upper_gradient[lane]) * factor
+            self.out[0, row, 1] = (block.hessian[lane] + block.upper_hessian[lane]) * factor
+
+    cdef void lay_out(self, int64_t query, Block* block) noexcept nogil:
+        """Padding has the top rank's discount, so it is below no row and pairs with none."""
+        cdef const Entry* entries = self.entries + self.starts[query]
+        cdef int64_t rank, lane, size = self.starts[query + 1] - self.starts[query]
+        cdef double middle = entries[min(size, self.n_top) // 2].score
+        cdef double scale = 1 / self.ideal_top[query] if self.ideal_top[query] > 0 else 0
+        memset(block, 0, divide_up(size, LANES) * sizeof(Block))
+        for rank in range(size):
+            lane = rank % LANES
+            block[rank // LANES].score[lane] = clamp(
+                entries[rank].score - middle, -MAX_DISTANCE, MAX_DISTANCE
+            )
+            block[rank // LANES].gain[lane] = self.gains[entries[rank].row] * scale
+            block[rank // LANES].discount[lane] = self.discounts[rank]
+        for rank in range(size, divide_up(size, LANES) * LANES):
+            block[rank // LANES].discount[rank % LANES] = self.discounts[0]
+        for _ in range(divide_up(size, LANES)):
+            for lane in range(LANES):
+                block.odds[lane] = exp(block.score[lane])
+            block += 1
 
 
 cdef double[::1] gains_of(const double[::1] labels):
@@ -194,35 +195,36 @@ cdef double[::1] gains_of(const double[::1] labels):
     return gains
 
 
-cdef inline double add_pairs(
-    Ranked ranked, const float* discounts, int64_t upper, int64_t padded, float floor
-) noexcept nogil:
-    """Pair the row of rank `upper` with each below it, and return the pairs' total pull."""
-    cdef float score = ranked.score[upper], odds = ranked.odds[upper], gain = ranked.gain[upper]
-    cdef float discount = discounts[upper], change, both, scale, wrong
-    cdef int64_t i, lane, first = (upper + 1) // LANES * LANES, block
+cdef inline float add_pairs(Block* block, int64_t n_blocks, int upper, float floor) noexcept nogil:
+    """Pair row `upper` of the first block with each row below it; return the pairs' total pull."""
+    cdef Block* first = block
+    cdef float score = block.score[upper], odds = block.odds[upper], gain = block.gain[upper]
+    cdef float discount = block.discount[upper], drop, change, rise, both, scale, pull, curvature
     cdef float[LANES] pulls, curvatures, sizes
-    ranked.is_real[upper] = 0  # like those above it, it is done
+    cdef int64_t lane
     for lane in range(LANES):
         pulls[lane] = curvatures[lane] = sizes[lane] = 0
-    for i in range(first, padded):
-        change = (gain - ranked.gain[i]) * (discount - discounts[i]) * ranked.is_real[i]
-        both = <float>1 / (odds + ranked.odds[i])
-        scale = change / (floor + abs(score - ranked.score[i]))
-        wrong = (ranked.odds[i] if change > 0 else odds) * both
-        ranked.pull[i] = scale * wrong
-        ranked.curvature[i] = abs(scale) * (odds * both) * (ranked.odds[i] * both)
-    for i in range(first, padded):
-        ranked.gradient[i] += ranked.pull[i]
-        ranked.hessian[i] += ranked.curvature[i]
-    for block in range(first // LANES, padded // LANES):
+    for _ in range(n_blocks):
         for lane in range(LANES):
-            pulls[lane] += ranked.pull[block * LANES + lane]
-            sizes[lane] += abs(ranked.pull[block * LANES + lane])
-            curvatures[lane] += ranked.curvature[block * LANES + lane]
-    ranked.gradient[upper] -= sum_lanes(pulls)
-    ranked.hessian[upper] += sum_lanes(curvatures)
+            drop = positive_part(discount - block.discount[lane])
+            change = (gain - block.gain[lane]) * drop
+            rise, both = positive_part(change), odds + block.odds[lane]
+            scale = <float>1 / (both * both * (floor + abs(score - block.score[lane])))
+            pull = (rise * block.odds[lane] + (change - rise) * odds) * (both * scale)
+            curvature = abs(change) * (odds * block.odds[lane] * scale)
+            block.gradient[lane] += pull
+            block.hessian[lane] += curvature
+            pulls[lane] += pull
+            sizes[lane] += abs(pull)
+            curvatures[lane] += curvature
+        block += 1
+    first.upper_gradient[upper] = -sum_lanes(pulls)
+    first.upper_hessian[upper] = sum_lanes(curvatures)
     return sum_lanes(sizes)
+
+
+cdef inline float positive_part(float x) noexcept nogil:
+    return (x + abs(x)) * <float>0.5
 
 
 cdef inline float sum_lanes(const float* x) noexcept nogil:
