@@ -47,6 +47,7 @@ cdef enum:
 
 cdef double LARGEST = 1e30  # keeps float32 finite even where a fit diverges
 cdef double LARGEST_RESIDUAL = 1e120  # likewise for the square of a float64
+cdef double LARGEST_LOSS = 1e290  # and for the sum of the rows' losses
 
 
 cdef struct Run:
@@ -151,7 +152,7 @@ cdef class Objective:
         cdef const double* score = &self.scores[output, run.start]
         cdef Py_ssize_t i, count = run.count
         cdef double error, quantile = self.shapes[output], delta = self.huber_delta
-        cdef double power = self.shapes[output]
+        cdef double power = self.shapes[output], largest = LARGEST_LOSS
         if self.kind == SQUARED:
             for i in range(count):
                 error = run.target[i] - score[i]
@@ -193,6 +194,8 @@ cdef class Objective:
                 run.loss[i] += log(run.total[i])
         if self.loss_weights != NULL:
             weigh(run.loss, self.loss_weights + run.start, count)
+        for i in range(count):
+            run.loss[i] = run.loss[i] if abs(run.loss[i]) < largest else largest
 
     cdef void differentiate(self, Run* run, Py_ssize_t output) noexcept nogil:
         cdef const double* score = &self.scores[output, run.start]

@@ -1,22 +1,35 @@
 """A user's loss, given by its derivatives."""
 
 from collections.abc import Callable
+from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
+from ensembles._kernels.ranking import LambdaRank
 from ensembles.boosting.rows import Rows
 
 _LARGEST = 1e30  # as in the gradient kernel
 
 
 class CallableObjective:
-    """Stands in for the gradient kernel. `function(y, raw)` gives the gradients and hessians."""
+    """Stands in for the gradient kernel. `function(y, raw)` gives the gradients and hessians.
+
+    A ranker's function also gets the queries if it takes `groups`, and `ranking` gives its loss.
+    """
 
     def __init__(
-        self, function: Callable[[np.ndarray, np.ndarray], Any], rows: Rows, scores: np.ndarray
+        self,
+        function: Callable[..., Any],
+        rows: Rows,
+        scores: np.ndarray,
+        ranking: LambdaRank | None,
     ) -> None:
+        if ranking is not None and takes(function, "groups"):
+            function = partial(function, groups=np.array(rows.groups))
         self._function, self._weights, self._scores = function, rows.weights, scores
+        self._ranking, self._is_first = ranking, True
         is_code = rows.targets.dtype.kind == "u"  # on which `-y` or `2 * y - 1` would wrap around
         self._targets = rows.targets.astype(np.int64 if is_code else float)
         self._targets.flags.writeable = False
@@ -25,6 +38,12 @@ class CallableObjective:
 
     def gradients(self, out: np.ndarray, gradient_unit: float, hessian_unit: float) -> None:
         derivatives = self._derivatives() * (1.0 if self._weights is None else self._weights)
+        if self._is_first and not self._spread.add(np.count_nonzero(derivatives[1] > 0)):
+            raise ValueError(
+                "loss returned no positive hessian, so no tree can grow. It must be a loss to "
+                "minimise; where it has no curvature, return ones."
+            )
+        self._is_first = False
         out[..., 0] = np.clip(derivatives[0] / gradient_unit, -_LARGEST, _LARGEST)
         # A loss that is not convex, such as the focal loss, has rows of negative curvature.
         out[..., 1] = np.clip(derivatives[1] / hessian_unit, 0, _LARGEST)
@@ -35,6 +54,8 @@ class CallableObjective:
 
     def total_loss(self, _weights: None = None) -> float:
         """The change in the loss since the first call: the gradients' integral along the way."""
+        if self._ranking is not None:
+            return self._ranking.total_loss()
         before = self._last
         gradient = self._derivatives()[0]
         if before is not None:
@@ -64,8 +85,12 @@ class CallableObjective:
         if not np.isfinite(derivatives).all():
             raise ValueError(
                 "loss returned a gradient or hessian that is NaN or infinite, at raw scores from "
-                f"{self._scores.min():g} to {self._scores.max():g}."
+                f"{self._scores.min():g} to {self._scores.max():g}. If those are vast, lower "
+                "learning_rate."
             )
-        if derivatives[0].any() and derivatives[1].min() < 0 and derivatives[1].max() <= 0:
-            raise ValueError("loss returned no positive hessian. It must be a loss to minimise.")
         return derivatives.reshape(2, *self._scores.shape)
+
+
+def takes(function: Callable[..., Any], name: str) -> bool:
+    """Whether the function has a parameter of that name."""
+    return name in signature(function).parameters

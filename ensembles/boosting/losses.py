@@ -30,6 +30,12 @@ class Units:
     gradient: float = 1.0
     hessian: float = 1.0
 
+    @classmethod
+    def of(cls, rows: Rows, derivatives: np.ndarray) -> "Units":
+        """From the rows' own gradients and hessians, shaped (n_scores, 2, n_rows)."""
+        sizes = np.abs(derivatives).max(axis=0)
+        return cls(*(_power_of_two(_mean(rows, size) or 1.0) / 2 for size in sizes))
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -113,9 +119,12 @@ class Loss:
         return self.kind in (LossKind.POISSON, LossKind.GAMMA, LossKind.TWEEDIE)
 
     @property
+    def has_log_scores(self) -> bool:
+        return self.is_for_classes or self.has_log_link or self.kind == LossKind.LAMBDARANK
+
+    @property
     def max_step(self) -> float:
-        is_logarithm = self.is_for_classes or self.has_log_link or self.kind == LossKind.LAMBDARANK
-        return MAX_LOG_STEP if is_logarithm else math.inf
+        return MAX_LOG_STEP if self.has_log_scores else math.inf
 
     def check_targets(self, rows: Rows, name: str) -> None:
         lowest, highest = rows.spread.extremes(rows.targets)

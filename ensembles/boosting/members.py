@@ -45,6 +45,7 @@ class Outcome:
     train_curve: list[float]
     validation_curve: list[float]
     held: tuple[Rows, np.ndarray] | None  # validation rows, and (n_rows, n_scores) raw scores then
+    has_diverged: bool
 
 
 # Adds a round to the booster, and says whether that was its last.
@@ -77,9 +78,9 @@ def boost(
         raise ValueError(f"The fit diverged. Lower learning_rate={member.settings.learning_rate}.")
     curves = (stopping.train_scores, stopping.validation_scores) if stopping else ([], [])
     train_curve, validation_curve = (curve[: len(curve) - n_surplus] for curve in curves)
-    return Outcome(
-        model, train_curve, validation_curve, (held.rows, held_scores.T) if held else None
-    )
+    held_out = (held.rows, held_scores.T) if held else None
+    has_diverged = booster.has_diverged(model if n_surplus else None)
+    return Outcome(model, train_curve, validation_curve, held_out, has_diverged)
 
 
 def average(models: Sequence[AdditiveModel]) -> AdditiveModel:

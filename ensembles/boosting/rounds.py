@@ -49,15 +49,17 @@ class Booster(Generic[GrowerType]):
         stopping: Stopping | None,
     ) -> None:
         loss, earlier, held = problem.loss, problem.earlier, problem.validation
-        self._problem, self._stopping = problem, stopping
+        self._team, self._problem, self._stopping = team, problem, stopping
         if earlier or problem.offsets is not None:
             self._baseline = earlier.baseline if earlier else np.zeros(loss.n_scores)
         else:
             self._baseline = best_constants(team, loss, problem.train)
         self.n_rounds = earlier.n_rounds if earlier else 0
-        self._units = loss.units(problem.train)
         start = earlier or self._baseline, problem.offsets
         self._train = Scores(team, loss, problem.train, *start)
+        self._units = self._train.units()
+        at_start = self._scores_of(self._baseline) if earlier else self._train
+        self._worst_misfit = at_start.worst_misfit()
         self._validation = None if held is None else Scores(team, loss, held, *start)
         self._grower = make_grower(self._units, self._train, self._validation)
         if problem.is_precise:
@@ -73,6 +75,16 @@ class Booster(Generic[GrowerType]):
         self._grower.add_round(self.n_rounds, self._gradients)
         self.n_rounds += 1
         return self._stopping is not None and self._record(self._stopping)
+
+    def has_diverged(self, kept: AdditiveModel | None = None) -> bool:
+        """Whether the training rows end up worse off; under `kept`, an earlier stage, too."""
+        if self._train.misfit() <= self._worst_misfit:
+            return False
+        return kept is None or self._scores_of(kept).misfit() > self._worst_misfit
+
+    def _scores_of(self, start: np.ndarray | AdditiveModel) -> Scores:
+        problem = self._problem
+        return Scores(self._team, problem.loss, problem.train, start, problem.offsets)
 
     def _record(self, stopping: Stopping) -> bool:
         return stopping.record(self._train, self._validation, ModelSoFar(self.model, self.n_rounds))

@@ -18,6 +18,9 @@ from ensembles.boosting.rows import Rows
 from ensembles.model.additive import AdditiveModel
 
 _SEARCH_STEPS = [4.0**power for power in range(50)]  # far enough for any sensible raw score
+# A fit with nothing to learn stays far closer to its start than this share of the loss.
+DIVERGED_RISE = 0.01
+DIVERGED_GROWTH = 8  # of a callable's gradients
 
 
 class Scores:
@@ -47,6 +50,13 @@ class Scores:
             self.values += rows.offsets
         self.objective = _objective(team, loss, rows, self.values)
 
+    def units(self) -> Units:
+        if self.loss.kind != LossKind.CALLABLE:
+            return self.loss.units(self.rows)
+        derivatives = np.empty((self.loss.n_scores, 2, len(self.rows)))
+        self.objective.residuals(derivatives)
+        return Units.of(self.rows, derivatives)
+
     def adapt_loss(self) -> None:
         """Move the point where the Huber loss turns linear to its quantile of the errors."""
         rows, loss = self.rows, self.loss
@@ -68,12 +78,29 @@ class Scores:
         total = self.rows.total_weight if weights is None else exact_sum(weights)
         return self.loss.multiplier * self.objective.total_loss(weights) / (total or np.nan)
 
+    def misfit(self) -> float:
+        """The loss. A callable gives none, so the size of its gradients stands in."""
+        if self.loss.function is not None:
+            return self.units().gradient
+        self.adapt_loss()
+        return self.mean_loss()
+
+    def worst_misfit(self) -> float:
+        """The misfit past which a fit that starts from these scores has diverged."""
+        misfit = self.misfit()
+        if self.loss.function is not None:
+            return DIVERGED_GROWTH * misfit
+        return misfit + DIVERGED_RISE * max(abs(misfit), self.loss.has_log_scores)
+
 
 def _objective(team: Team, loss: Loss, rows: Rows, scores: np.ndarray) -> Any:
-    if loss.function is not None:
-        return CallableObjective(loss.function, rows, scores)
+    ranking = None
     if loss.kind == LossKind.LAMBDARANK:
-        return LambdaRank(team, rows.targets, rows.groups, rows.weights, scores[0], loss.ndcg_at)
+        ranking = LambdaRank(team, rows.targets, rows.groups, rows.weights, scores[0], loss.ndcg_at)
+    if loss.function is not None:
+        return CallableObjective(loss.function, rows, scores, ranking)
+    if ranking is not None:
+        return ranking
     objective = Objective(team, loss.kind, loss.shapes, rows.targets, rows.weights, scores)
     objective.huber_delta, objective.rests_at_ties = loss.delta or 0.0, loss.rests_at_ties
     objective.add_parts = rows.spread.add

@@ -32,6 +32,7 @@ from ensembles.estimators.histogram_fit import Given
 from ensembles.estimators.splits import Split, group_codes
 
 MAX_RELEVANCE = 31
+_LOSS_OF = {"quantile": "quantile", "tweedie_power": "tweedie", "huber_delta": "huber"}
 _PROPER_SHARE = rule.number(0, 1, "()")
 
 
@@ -102,8 +103,11 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
         return targets, weights
 
     def _named_loss(self) -> Loss:
-        if self.quantile is not None and self.loss != "quantile":
-            raise ValueError(f"quantile is given, but loss is {self.loss!r}. Set loss='quantile'.")
+        for name in sorted(self._explicit().keys() & _LOSS_OF):
+            if self.loss != _LOSS_OF[name]:
+                raise ValueError(
+                    f"{name} is given, but loss is {self.loss!r}. Set loss={_LOSS_OF[name]!r}."
+                )
         if callable(self.loss):
             return Loss("callable", LossKind.CALLABLE, function=self.loss)
         if self.loss == "tweedie":
@@ -189,6 +193,11 @@ class BoostedTreesClassifier(BoostedClassifier, BoostedTrees):
         _check_width(codes, len(self.classes_), name)
         return codes
 
+    def _validation_weights(
+        self, y_val: Any, targets: np.ndarray, weights: np.ndarray | None
+    ) -> np.ndarray | None:
+        return apply_class_weight(self.class_weight, self.classes_, targets, weights, y_val)
+
 
 @dataclass(repr=False, eq=False)
 class BoostedTreesRanker(BoostedTrees):
@@ -199,7 +208,8 @@ class BoostedTreesRanker(BoostedTrees):
     Parameters
     ----------
     loss : "lambdarank" or callable, default="lambdarank"
-        A callable takes `(y, raw)` and returns `(gradient, hessian)`, without weights.
+        A callable takes `(y, raw)` or `(y, raw, groups)`, with the queries as codes, and returns
+        `(gradient, hessian)`, without weights.
     ndcg_at : int, default=10
         The ranks that count in `score` and for early stopping. Training looks at 30 at least.
     {SHARED_DOC}
@@ -214,8 +224,6 @@ class BoostedTreesRanker(BoostedTrees):
         "loss": rule.one_of("lambdarank") | rule.CALLABLE,
         "ndcg_at": rule.integer(1),
     }
-    # Nothing works without the queries, so they are routed unasked.
-    __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__score: ClassVar = {"groups": True}
 
     def __sklearn_tags__(self) -> Tags:
@@ -338,4 +346,8 @@ def _relevance(y: Any, n_rows: int, name: str) -> np.ndarray:
 
 def _require_queries(groups: Any, name: str) -> None:
     if groups is None:
-        raise ValueError(f"BoostedTreesRanker requires {name}: the id of each row's query.")
+        raise ValueError(
+            f"BoostedTreesRanker requires {name}: the id of each row's query. A search or a "
+            "cross-validation passes it on only after sklearn.set_config(enable_metadata_routing"
+            "=True)."
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.callback import with_callbacks
@@ -113,6 +113,8 @@ class BoostedTrees(HistogramBooster):
     verbose: int = 0
 
     _rounds_parameter = "n_estimators"
+    # Routed unasked, as to splitters: rows held out without regard to them would leak.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __new__(cls, *_: Any, **parameters: Any) -> Self:
         refuse_foreign(cls, parameters)

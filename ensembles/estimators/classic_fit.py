@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, check_random_state
 
 from ensembles._kernels.outputs import Output, from_scores
@@ -20,12 +21,12 @@ from ensembles.boosting.rows import Rows
 from ensembles.data import Schema, Table, row_weights
 from ensembles.estimators import cart_fit
 from ensembles.estimators import parameters as rule
-from ensembles.estimators.base import progress
 from ensembles.estimators.boosted import Boosted
 from ensembles.estimators.decision_tree import DecisionTreeRegressor
 from ensembles.estimators.explained import ExplainedInit
 from ensembles.estimators.initial import constant_estimator, fit_initial, initial_scores
 from ensembles.estimators.member_list import MemberCache, MemberSequence
+from ensembles.estimators.watching import Watcher, warn_of_divergence, watching
 from ensembles.model.additive import AdditiveModel
 from ensembles.model.averaged import AveragedModel
 from ensembles.threads import thread_team
@@ -47,7 +48,7 @@ _OUT_OF_BAG = ("oob_improvement_", "oob_scores_", "oob_score_")
 Monitor = Callable[[int, Any, dict[str, Any]], Any]
 
 
-class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
+class ClassicBooster(CallbackSupportMixin, ExplainedInit, MemberSequence, Boosted, ABC):
     _rules: ClassVar[dict[str, rule.Rule]]
     _loss: Loss
     _seed: int
@@ -77,6 +78,7 @@ class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
         tags.input_tags.sparse = True
         return tags
 
+    @with_callbacks
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, monitor: Monitor | None = None
     ) -> Self:
@@ -128,10 +130,15 @@ class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
             n_trees_per_iteration_=loss.n_scores,
             max_features_=cart_fit.count_features(self.max_features, schema.n_features),
         )
-        if not earlier or earlier.n_rounds < self.n_estimators:
-            problem = Problem(schema, loss, train, validation, earlier, offsets, is_precise=True)
-            draft._boost(problem, monitor)
-        self.__dict__ = draft.__dict__
+        problem = Problem(schema, loss, train, validation, earlier, offsets, is_precise=True)
+        total, done = int(self.n_estimators), earlier.n_rounds if earlier else 0
+        with watching(self, total, done, X, y, sample_weight=sample_weight) as watcher:
+            has_diverged = done < total and draft._boost(problem, monitor, watcher)
+            for name in ("feature_names_in_", *_OUT_OF_BAG):
+                self.__dict__.pop(name, None)
+            self.__dict__.update(vars(draft))
+        if has_diverged:
+            warn_of_divergence(self)
         return self
 
     @property
@@ -172,7 +179,8 @@ class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
             )
         return self._model
 
-    def _boost(self, problem: Problem, monitor: Monitor | None) -> None:
+    def _boost(self, problem: Problem, monitor: Monitor | None, watcher: Watcher) -> bool:
+        """Add the rounds, and say whether they diverged."""
         schema, rows, n_rounds = problem.schema, problem.train, int(self.n_estimators)
         tree = DecisionTreeRegressor(**{name: getattr(self, name) for name in _TREE_RULES})
         done = self._templates if problem.earlier else []
@@ -196,23 +204,22 @@ class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
         work = n_rounds * problem.loss.n_scores * len(rows) * schema.n_features * WORK_PER_CELL
         with thread_team(self.n_jobs, work) as team:
             booster = Booster(team, problem, partial(ExactGrower, team, schema, settings), None)
-            with progress(self.verbose, self, n_rounds, booster.n_rounds) as bar:
-                should_stop = False
-                while booster.n_rounds < n_rounds and not should_stop:
-                    should_stop = record.add_round(booster)
-                    if bar is not None:
-                        if self.verbose > 1:
-                            bar.set_postfix(loss=record.train[-1], refresh=False)
-                        bar.update()
-                    if monitor is not None:
-                        self._adopt_rounds(booster, record, steps)
-                        state = _state(booster.grower)
-                        should_stop |= bool(monitor(booster.n_rounds - 1, self, state))
-        self._adopt_rounds(booster, record, steps)
+            should_stop, so_far = False, partial(self._adopt_rounds, booster, record, steps)
+            while booster.n_rounds < n_rounds and not should_stop:
+                watcher.begin()
+                should_stop = record.add_round(booster)
+                should_stop |= watcher.end(so_far, -record.train[-1])
+                if monitor is not None:
+                    so_far()
+                    should_stop |= bool(monitor(booster.n_rounds - 1, self, _state(booster.grower)))
+            watcher.expect(0)
+            so_far()
+            return booster.has_diverged()
 
     def _adopt_rounds(
         self, booster: Booster[ExactGrower], record: Record, earlier_steps: list[np.ndarray]
-    ) -> None:
+    ) -> dict[str, Any]:
+        """Become the model so far, and return its attributes."""
         self._model, self._members = booster.model(), MemberCache()
         n_new = len(self._model.trees) - len(self._templates)
         self._templates = self._templates + self._templates[-1:] * n_new
@@ -221,6 +228,7 @@ class ClassicBooster(ExplainedInit, MemberSequence, Boosted, ABC):
         if record.is_subsampled or "oob_scores_" in vars(self):
             self.oob_improvement_ = np.array(record.improvements)
             self.oob_scores_, self.oob_score_ = np.array(record.out_of_bag), record.out_of_bag[-1]
+        return self.__dict__
 
     def _unshrunk(self) -> AveragedModel:
         trees = replace(self._model.trees, value=self._steps[:, np.newaxis])

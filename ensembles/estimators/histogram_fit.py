@@ -14,6 +14,7 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags, check_random_state
 
+from ensembles._kernels.gradients import LossKind
 from ensembles.boosting.binning import Binning
 from ensembles.boosting.folds import random_folds
 from ensembles.boosting.leafwise import HistogramGrower
@@ -30,7 +31,7 @@ from ensembles.estimators.constraints import interactions, monotone_signs
 from ensembles.estimators.given import Given, encode
 from ensembles.estimators.out_of_core import spooling
 from ensembles.estimators.scoring import MAX_SCORED_TRAINING_ROWS, ScorerJudge
-from ensembles.estimators.watching import Watcher, watching
+from ensembles.estimators.watching import Watcher, warn_of_divergence, watching
 from ensembles.model.additive import AdditiveModel
 from ensembles.threads import thread_team
 
@@ -131,6 +132,8 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
             draft._adopt_outcomes(outcomes, earlier)
             self.__dict__.pop("feature_names_in_", None)
             self.__dict__.update(vars(draft))
+        if any(outcome.has_diverged for outcome in outcomes):
+            warn_of_divergence(self)
         return self
 
     @abstractmethod
@@ -176,7 +179,13 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         table = encode(schema, given.X, type(self).__name__, ACCEPTS_SPARSE)
         weights = given.weights(table.n_rows)
         targets = self._validation_targets(given.y, table.n_rows)
+        weights = self._validation_weights(given.y, targets, weights)
         return Part(self._rows(table, targets, weights, given), given.X, weights)
+
+    def _validation_weights(
+        self, y_val: Any, targets: np.ndarray, weights: np.ndarray | None
+    ) -> np.ndarray | None:
+        return weights
 
     def _rows(
         self, table: Table, targets: np.ndarray, weights: np.ndarray | None, given: Given
@@ -189,7 +198,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         return encode(self._fitted_model().schema, X, type(self).__name__, ACCEPTS_SPARSE)
 
     def _constraints(self, schema: Schema) -> tuple[np.ndarray, Interactions]:
-        if self.monotonic_cst is not None and len(getattr(self, "classes_", ())) > 2:
+        if self.monotonic_cst is not None and self._loss.kind == LossKind.SOFTMAX:
             raise ValueError(
                 "monotonic constraints are not supported for multiclass classification. "
                 "Set monotonic_cst=None."
@@ -275,6 +284,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
                 now = time.monotonic()
                 own_deadline = now + (deadline - now) / (n_members - len(outcomes))
                 outcomes.append(boost(team, member, binning, plan.max_rounds, own_deadline, step))
+                watcher.expect(plan.max_rounds * (n_members - len(outcomes)))
                 if watcher.is_stopped and not member.problem.earlier:
                     break
         return outcomes

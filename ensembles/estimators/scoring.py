@@ -1,14 +1,17 @@
 """Let a scikit-learn scorer judge a fit in progress."""
 
+import math
 from copy import copy
 from functools import partial
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ensembles._kernels.outputs import Output, from_scores
+from ensembles.boosting.custom import takes
 from ensembles.boosting.rows import Rows
 from ensembles.boosting.scores import Scores
 from ensembles.boosting.stopping import ModelSoFar
@@ -36,7 +39,8 @@ class ScorerJudge:
         max_rows: int,
     ) -> None:
         self._estimator, self._scorer = estimator, check_scoring(estimator, scoring)
-        self._places = rows.sample(max_rows)
+        by_group = rows.groups is not None and _takes_groups(estimator, scoring)
+        self._places = _whole_groups(rows, max_rows) if by_group else rows.sample(max_rows)
         classes = getattr(estimator, "classes_", None)
         if classes is not None and rows.targets.ndim == 2:
             classes = vars(estimator)["_labels"]
@@ -50,11 +54,11 @@ class ScorerJudge:
             X = take_rows(X, numbers)
         self._X = X
         self._y = targets if classes is None else classes[targets]
-        self._keywords = (
-            {} if weights is None else {"sample_weight": self._gather(weights[numbers])}
-        )
-        if rows.groups is not None and _takes_groups(estimator, scoring):
-            self._keywords["groups"] = rows.groups[self._places]
+        self._keywords = {}
+        if weights is not None and _takes_weights(self._scorer):
+            self._keywords["sample_weight"] = self._gather(weights[numbers])
+        if by_group:
+            self._keywords["groups"] = np.asarray(rows.groups)[self._places]
 
     def __call__(self, scores: Scores, model: ModelSoFar) -> float:
         estimator, known = copy(self._estimator), self._gather(scores.values.T[self._places])
@@ -75,6 +79,19 @@ def _first_of_each_class(rows: Rows) -> np.ndarray:
     return spread.places_of(spread.gather(spread.numbers_at(places), places)[firsts])
 
 
+def _whole_groups(rows: Rows, max_rows: int) -> np.ndarray:
+    """The places of the rows of every so-manyth group."""
+    ranks = np.unique(np.asarray(rows.groups), return_inverse=True)[1]
+    return np.flatnonzero(ranks % math.ceil(len(rows) / max_rows) == 0)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    kinds = [parameter.kind for parameter in signature(scorer).parameters.values()]
+    return takes(scorer, "sample_weight") or Parameter.VAR_KEYWORD in kinds
+
+
 def _takes_groups(estimator: Any, scoring: Any) -> bool:
-    function = estimator.score if scoring is None else scoring
-    return callable(function) and "groups" in signature(function).parameters
+    if scoring is None:
+        return takes(estimator.score, "groups")
+    is_requested = bool(get_routing_for_object(scoring).consumes("score", ["groups"]))
+    return is_requested or (callable(scoring) and takes(scoring, "groups"))

@@ -3,11 +3,13 @@
 An estimator that uses this has `CallbackSupportMixin` as a base and `with_callbacks` on its `fit`.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from sklearn import get_config
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metadata_routing import process_routing
 
 from ensembles.estimators.base import progress
@@ -51,10 +53,10 @@ class Watcher:
             )
         return self.is_stopped
 
-    def skip(self, n_steps: int) -> None:
-        """Take steps that will not be made off the bar."""
+    def expect(self, n_steps: int) -> None:
+        """Shorten the bar, since at most this many steps are left."""
         if self._bar is not None:
-            self._bar.total -= n_steps
+            self._bar.total = min(self._bar.total, self._bar.n + n_steps)
 
 
 @contextmanager
@@ -68,3 +70,12 @@ def watching(
         watcher._root.call_on_fit_task_begin(**watcher._at_begin)
         yield watcher
     watcher._root.call_on_fit_task_end(**watcher._at_end, reconstruction_attributes={})
+
+
+def warn_of_divergence(estimator: Any) -> None:
+    warnings.warn(
+        f"The fit of {type(estimator).__name__} diverged: the training loss is higher than before "
+        f"the first round. Lower learning_rate={estimator.learning_rate!r}, or regularise more.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )

@@ -3,22 +3,30 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, huber, logsumexp, softmax
 
 from ensembles._kernels.exact_sum import exact_sum
 from ensembles._kernels.gradients import LossKind, Objective, portable_log
 from ensembles._kernels.outputs import Output, from_scores
 from ensembles._kernels.quantiles import quantile_of
 
-QUANTILE = 0.3
+QUANTILE, POWER, DELTA = 0.3, 1.3, 0.7
 LOSSES = {
     LossKind.SQUARED: lambda y, s: (y - s[0]) ** 2 / 2,
     LossKind.PINBALL: lambda y, s: (y - s[0]) * (QUANTILE - (y < s[0])),
     LossKind.POISSON: lambda y, s: np.exp(s[0]) - y * s[0],
     LossKind.GAMMA: lambda y, s: s[0] + y * np.exp(-s[0]),
+    LossKind.HUBER: lambda y, s: huber(DELTA, y - s[0]),
+    LossKind.TWEEDIE: lambda y, s: (
+        np.exp((2 - POWER) * s[0]) / (2 - POWER) - y * np.exp((1 - POWER) * s[0]) / (1 - POWER)
+    ),
     LossKind.LOGISTIC: lambda y, s: np.logaddexp(0, s[0]) - y * s[0],
     LossKind.SOFTMAX: lambda y, s: logsumexp(s, axis=0) - s[y, np.arange(len(y))],
 }
+
+
+def shape(kind):
+    return POWER if kind == LossKind.TWEEDIE else QUANTILE
 
 
 @pytest.mark.parametrize("kind", LOSSES)
@@ -31,7 +39,8 @@ def test_losses_and_their_numerical_derivatives(team, kind, is_weighted):
     else:
         y = random.gamma(2, size=n_rows)
     weights = random.uniform(0.1, 3, n_rows) if is_weighted else np.ones(n_rows)
-    objective = Objective(team, kind, QUANTILE, y, weights if is_weighted else None, scores)
+    objective = Objective(team, kind, shape(kind), y, weights if is_weighted else None, scores)
+    objective.huber_delta = DELTA
     assert objective.total_loss() == pytest.approx(weights @ loss(y, scores), rel=1e-13)
 
     out = np.empty((*scores.shape, 2), np.float32)
@@ -39,15 +48,31 @@ def test_losses_and_their_numerical_derivatives(team, kind, is_weighted):
     for output, nudge in enumerate(1e-4 * np.eye(len(scores))[:, :, None]):
         below, at, above = (weights * loss(y, scores + way * nudge) for way in (-1, 0, 1))
         hessian = weights if kind == LossKind.PINBALL else (above - 2 * at + below) / 1e-8
+        if kind == LossKind.HUBER:  # of the tightest parabola above it
+            hessian = weights * np.minimum(1, DELTA / abs(y - scores[0]))
         assert_allclose(4 * out[output, :, 0], (above - below) / 2e-4, rtol=1e-6, atol=1e-7)
         assert_allclose(0.5 * out[output, :, 1], hessian, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in LOSSES if kind != LossKind.SOFTMAX])
+def test_several_outputs_are_each_on_their_own(team, kind):
+    random = np.random.default_rng(0)
+    scores, y = random.normal(size=(3, 700)), random.integers(2, size=(700, 3)) + 0.0
+    shapes, out = shape(kind) + np.array([0, 0.2, 0.4]), np.empty((2, 3, 700, 2), np.float32)
+    together = Objective(team, kind, shapes, y, None, scores)
+    apart = [Objective(team, kind, shapes[k], y[:, k], None, scores[k : k + 1]) for k in range(3)]
+    for objective, part in zip([together, *apart], [out[0], *out[1, :, None]], strict=True):
+        objective.huber_delta = DELTA
+        objective.gradients(part, 1, 1)
+    assert (out[0] == out[1]).all()
+    assert together.total_loss() == pytest.approx(sum(each.total_loss() for each in apart))
 
 
 @pytest.mark.parametrize("kind", LOSSES)
 def test_gradients_stay_finite_at_absurd_scores(team, kind):
     scores = np.array([[-1e300, -800, 800, 1e300]] * (3 if kind == LossKind.SOFTMAX else 1))
     out = np.empty((*scores.shape, 2), np.float32)
-    Objective(team, kind, QUANTILE, np.ones(4), None, scores).gradients(out, 1, 1)
+    Objective(team, kind, shape(kind), np.ones(4), None, scores).gradients(out, 1, 1)
     assert np.isfinite(out).all()
     assert (out[..., 1] >= 0).all()
 

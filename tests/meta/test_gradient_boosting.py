@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -133,7 +134,8 @@ def test_one_wild_target_spoils_no_more_than_in_scikit_learn():
 @pytest.mark.parametrize("task", ["binary", "multiclass", "exponential"])
 def test_scores_stay_finite_where_hessians_vanish(task):
     model, y = problem(task, learning_rate=50.0, n_estimators=60)
-    assert np.isfinite(model.fit(X, y).decision_function(X)).all()
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        assert np.isfinite(model.fit(X, y).decision_function(X)).all()
 
 
 def test_a_fit_that_diverges_is_refused():
