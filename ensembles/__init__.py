@@ -1,5 +1,6 @@
 """Fast, reproducible tree ensembles for scikit-learn."""
 
+from ensembles import export
 from ensembles.data.batches import Batches
 from ensembles.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ensembles.estimators.bagging import BaggingClassifier, BaggingRegressor
@@ -40,6 +41,7 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "export",
     "load",
 ]
 __version__ = "0.1.0.dev0"

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from ensembles._kernels.columns import Columns
 from ensembles.data import Table
-from ensembles.estimators.initial import initial_scores
+from ensembles.estimators.initial import initial_scores, is_constant
 from ensembles.model.origins import Origins
 from ensembles.model.shapley import TreeSum
 
@@ -102,8 +101,7 @@ class ExplainedInit(Explained):
         if not self._has_init:
             return tree_sum
         init = self.init_
-        is_dummy = isinstance(init, DummyClassifier | DummyRegressor)
-        if not (isinstance(init, str) or (is_dummy and init.strategy != "stratified")):
+        if not is_constant(init):
             raise UnsupportedError(
                 f"SHAP needs a constant init, but this model adds a {type(init).__name__}."
             )

@@ -10,7 +10,7 @@ from ensembles.boosting.losses import Loss
 from ensembles.boosting.rows import Rows
 from ensembles.data import take_rows
 
-_LEAST_PROBABILITY = float(np.finfo(float).eps)
+LEAST_PROBABILITY = float(np.finfo(float).eps)
 
 
 def constant_estimator(loss: Loss, rows: Rows, baseline: np.ndarray, n_features: int) -> Any:
@@ -41,6 +41,13 @@ def fit_initial(init: Any, X: Any, rows: Rows, is_weighted: bool) -> Any:
     return estimator
 
 
+def is_constant(init: Any) -> bool:
+    """Whether a fitted `init` gives every row the same scores."""
+    if isinstance(init, DummyClassifier | DummyRegressor):
+        return bool(init.strategy != "stratified")
+    return isinstance(init, str)
+
+
 def initial_scores(estimator: Any, loss: Loss, X: Any, n_rows: int) -> np.ndarray:
     """Shaped (n_rows, n_scores)."""
     if isinstance(estimator, str):
@@ -50,7 +57,7 @@ def initial_scores(estimator: Any, loss: Loss, X: Any, n_rows: int) -> np.ndarra
         shares = np.zeros((n_rows, max(loss.n_scores, 2)))
         codes = getattr(estimator, "classes_", range(known.shape[1]))
         shares[:, np.asarray(codes, np.intp)] = known
-        logs = np.log(np.clip(shares, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+        logs = np.log(np.clip(shares, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
         if loss.n_scores == 1:
             scores = (logs[:, 1:] - logs[:, :1]) / loss.log_odds_per_score
         else:
