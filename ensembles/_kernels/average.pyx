@@ -15,6 +15,7 @@ import numpy as np
 
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport divide_up
+from ensembles._kernels.buckets cimport code_key
 from ensembles._kernels.columns cimport Column, Columns, first_entry_from, read_run
 from ensembles._kernels.packed cimport MAX_WALKS, Block, PackedTrees, Walks, level_key, short_key
 from ensembles._kernels.plain cimport PlainMatrix
@@ -284,9 +285,12 @@ cdef inline uint32_t encode_dense(
                 for i in range(size):
                     out[i * width + place] = key = short_key(values[i])
                     highest = max(highest, key)
-            else:
+            elif place < packed.first_large_set_place:
                 for i in range(size):
                     out[i * width + place] = level_key(values[i])
+            else:
+                for i in range(size):
+                    out[i * width + place] = code_key(values[i])
         first += size
     return highest
 

@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport bits_of
+from ensembles._kernels.buckets cimport Buckets
 from ensembles._kernels.columns cimport Column
 
 cdef enum:
@@ -34,6 +35,7 @@ cdef class PackedTrees:
     cdef const double* thresholds
     cdef const int64_t* set_start
     cdef const int32_t* set_levels
+    cdef Buckets large_sets
     # A place is a position among a row's keys: 0 for leaves, then the features that are used.
     cdef const int32_t* features
     cdef Py_ssize_t n_places, first_set_place, first_large_set_place

@@ -7,7 +7,7 @@ a few steps at a time, side by side, and those that have arrived then drop out.
 
 A number's key is the first 32 bits of its order. Only where that ties with a threshold's is the
 exact value read. A level's key is one of 32 bits, and a set's test has the bits of its levels; for
-a feature with more levels than that, a match is confirmed in the set itself.
+a feature with more levels than that, the key is the code and the test leads to a hash table.
 """
 
 cimport cython
@@ -15,9 +15,9 @@ from libc.stdint cimport uint8_t
 
 import numpy as np
 
+from ensembles._kernels.buckets cimport has_key
 from ensembles._kernels.columns cimport read_run
 from ensembles._kernels.intrinsics cimport rarely
-from ensembles._kernels.walk cimport holds
 
 # Trees whose slots and places do not fit 32 bits together take twice the room.
 ctypedef fused Word:
@@ -34,6 +34,7 @@ cdef struct Walker:
     # What every step needs, copied to where the compiler can see that it does not change.
     void* trees
     const Block* block
+    const uint32_t* set_keys
     uint64_t place_mask, first_set_place, first_large_set_place
     int place_bits
 
@@ -60,11 +61,14 @@ cdef class PackedTrees:
         self.thresholds = <const double*>arena.hold(trees.threshold, np.float64)
         self.set_start = <const int64_t*>arena.hold(trees.set_start, np.int64)
         self.set_levels = <const int32_t*>arena.hold(trees.set_levels, np.int32)
+        set_features = trees.feature[is_categorical[trees.feature]]
+        self.large_sets = Buckets(trees, (n_levels[set_features] > MAX_MASK_LEVELS).view(np.uint8))
 
         self.place_bits = len(used).bit_length() + 1
         self.missing_first = 1 << self.place_bits - 1
         last_slot = 2 * int(np.diff(trees.split_start).max()) + 1
         self.is_wide = force_wide or last_slot.bit_length() + self.place_bits > 32
+        self.is_wide |= self.large_sets.highest_handle >> 32 != 0
         self.nodes = arena.zeros(2 * len(labels), 16 if self.is_wide else 8)
         for tree in range(self.n_trees):
             if self.is_wide:
@@ -116,8 +120,11 @@ cdef pack_tree(
         else:
             # The second child is the one for the levels in the set.
             number, is_swapped = <Py_ssize_t>thresholds[split], not missing_left[split]
-            for entry in range(packed.set_start[number], packed.set_start[number + 1]):
-                test |= level_key(packed.set_levels[entry])
+            if <Py_ssize_t>place >= packed.first_large_set_place:
+                test = packed.large_sets.handles[number]
+            else:
+                for entry in range(packed.set_start[number], packed.set_start[number + 1]):
+                    test |= level_key(packed.set_levels[entry])
         slot = slots[split]
         nodes[2 * slot] = test
         nodes[2 * slot + 1] = <Word>(2 * split + 2) << packed.place_bits | place
@@ -135,7 +142,8 @@ cdef inline void walk(
     bint by_tree, bint has_sets,
 ) noexcept nogil:
     cdef Walker walker = Walker(
-        <void*>packed, block, (packed.missing_first << block.has_missing) - 1,
+        <void*>packed, block, packed.large_sets.keys,
+        (packed.missing_first << block.has_missing) - 1,
         packed.first_set_place, packed.first_large_set_place, packed.place_bits,
     )
     cdef const Word* tree_nodes = all_nodes + 4 * (packed.split_start[first] + first)
@@ -185,9 +193,11 @@ cdef inline uint64_t step(
     cdef uint64_t is_second = key > test, is_set, is_unsure = key == test
     if has_sets:
         place &= (1ULL << walker.place_bits - 1) - 1
+        if place >= walker.first_large_set_place:
+            return (link >> walker.place_bits) + has_key(walker.set_keys, nodes[2 * slot], key)
         is_set = place >= walker.first_set_place
         is_second ^= (is_second ^ (key & test != 0)) & is_set
-        is_unsure = is_unsure & ~is_set | is_second & (place >= walker.first_large_set_place)
+        is_unsure &= ~is_set
     if rarely(is_unsure):
         return (link >> walker.place_bits) + decide(walker.trees, walker.block, nodes, link, keys)
     return (link >> walker.place_bits) + is_second
@@ -201,11 +211,7 @@ cdef bint decide(
     cdef int64_t row = block.first_row + (keys - block.keys) // block.width
     cdef double value
     read_run(block.columns + place, row, 1, &value)
-    cdef double threshold = threshold_of(<PackedTrees>trees, nodes, link)
-    if place < (<PackedTrees>trees).first_set_place:
-        return value > threshold
-    cdef const int64_t* start = (<PackedTrees>trees).set_start + <int64_t>threshold
-    return holds((<PackedTrees>trees).set_levels + start[0], start[1] - start[0], <int64_t>value)
+    return value > threshold_of(<PackedTrees>trees, nodes, link)
 
 
 cdef inline double threshold_of(
