@@ -19,8 +19,8 @@ FLAGS = ["-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fno-wra
 FLAGS += ["-O3", "-funroll-loops", "-g0"]
 # These loop over a node's rows, and most nodes are tiny: choosing where to enter an unrolled loop
 # costs them more than unrolling saves.
-NOT_UNROLLED = {"cart", "chance", "criteria", "lanes", "ordering", "scans", "splitter", "summaries"}
-NOT_UNROLLED |= {"average", "packed"}  # likewise for the last few walks, and a leaf's few values
+NOT_UNROLLED = {"cart", "chance", "criteria", "glance", "lanes", "ordering", "scans", "splitter"}
+NOT_UNROLLED |= {"average", "packed", "summaries"}  # likewise for a few walks, or a leaf's values
 AVX2_FLAGS = ["-mavx2", "-mbmi", "-mbmi2"]
 DIRECTIVES = {
     "language_level": 3,

@@ -121,15 +121,20 @@ cdef class CartKernel:
         cdef int32_t cut = parent.stretch.start + parent.split.n_left, depth = parent.depth + 1
         cdef int sign = self.splitter.monotone[parent.split.feature]
         cdef double middle = parent.split.middle, lower = parent.lower, upper = parent.upper
+        cdef Py_ssize_t last, first = self.n_waiting
         parent.left = self.n_records
         self.add_node(
             Stretch(parent.stretch.start, cut), random_bits(parent.key, LEFT_DRAW), depth,
             middle if sign < 0 else lower, middle if sign > 0 else upper,
         )
-        return self.add_node(
+        self.add_node(
             Stretch(cut, parent.stretch.end), random_bits(parent.key, LEFT_DRAW + 1), depth,
             middle if sign > 0 else lower, middle if sign < 0 else upper,
         )
+        if not self.is_best_first:  # left first, so that the records lie nearly in preorder
+            last = max(first, self.n_waiting - 1)
+            self.waiting[first], self.waiting[last] = self.waiting[last], self.waiting[first]
+        return 0
 
     cdef inline void put(self, int32_t node) noexcept nogil:
         cdef Py_ssize_t place = self.n_waiting

@@ -3,6 +3,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.cells cimport Cells
 from ensembles._kernels.criteria cimport Node, Sample
+from ensembles._kernels.glance cimport Glance
 from ensembles._kernels.lanes cimport Lanes
 from ensembles._kernels.levels cimport Levels
 from ensembles._kernels.medians cimport Medians
@@ -31,6 +32,7 @@ cdef class Splitter:
     cdef Cells cells
     cdef Levels levels
     cdef Lanes lanes  # only for random cuts
+    cdef Glance glance  # only for a forest's search
     cdef Team team
     cdef Scouts scouts  # only for an exact search of all features
     cdef int64_t* cancelled

@@ -14,6 +14,7 @@ import numpy as np
 from ensembles._kernels.arithmetic cimport random_below, random_bits
 from ensembles._kernels.chance cimport try_random_cut
 from ensembles._kernels.criteria cimport ABSOLUTE_ERROR, Pair, Term, prepare
+from ensembles._kernels.glance cimport BEATEN, UNVARYING, WORTH_TRYING
 from ensembles._kernels.intrinsics cimport prefetch, shared_load
 from ensembles._kernels.lanes cimport BY_LANE, DECLINED, TRIED, Outcome
 from ensembles._kernels.ordering cimport SPARE_RANKS, Item, sort_items
@@ -50,6 +51,8 @@ cdef class Splitter:
             self.medians.is_stopped, self.medians.owner = is_stopped, <void*>self
         elif self.is_random:
             self.lanes = Lanes(ranks.table.floats, width)
+        elif not self.is_exact and not settings.monotone.any():
+            self.glance = Glance(ranks, self.max_features)
         self.scanner = Scanner(n_rows, width, self.medians)
         self.cells = Cells(width, self.scanner)
         self.levels = Levels(n_rows, ranks.max_levels, self.cells)
@@ -94,9 +97,10 @@ cdef class Splitter:
     ) except -1 nogil:
         """Returns whether there is a split, which `divide` completes. `key` sets all draws."""
         cdef Node* node = &self.node
-        cdef Py_ssize_t drawn, other, number, n_drawn = 0
+        cdef Py_ssize_t drawn, other, number, n_judged = 0, n_drawn = 0
         cdef Stretch* constant
         cdef bint has_varied = False
+        cdef int verdict
         self.visit(stretch)
         self.kept.count = 0
         node.n_rows, node.lower, node.upper = self.row_set.count, lower, upper
@@ -108,21 +112,29 @@ cdef class Splitter:
             self.lanes.visit += 1
         elif self.scouts is not None:
             self.scouts.survey(node, &self.row_set)
+        elif self.glance is not None and self.glance.suits(node):
+            n_judged = n_drawn = min(self.max_features, self.n_features)
+            for drawn in range(n_drawn):
+                draw_feature(self, key, drawn)
+            self.glance.judge(node, self.row_set.rows, self.features, n_judged)
 
         for drawn in range(self.n_features):
             if node.bar > node.perfect or (has_varied and drawn >= self.max_features):
                 break
-            other = drawn + random_below(key, 2 * drawn, self.n_features - drawn)
-            number = self.features[other]
-            self.features[other], self.features[drawn] = self.features[drawn], number
-            self.swaps[drawn], n_drawn = other, drawn + 1
+            if drawn == n_drawn:
+                draw_feature(self, key, drawn)
+                n_drawn += 1
+            number = self.features[drawn]
+            verdict = self.glance.verdicts[number] if drawn < n_judged else WORTH_TRYING
+            if verdict == BEATEN:
+                continue
             constant = self.constant + number
             if constant.start <= stretch.start and stretch.end <= constant.end:
                 continue
             if self.scouts is not None and self.scouts.scores[number] < self.scouts.least:
                 continue
             node.feature, node.sign = number, self.monotone[number]
-            if self.try_feature(key, 2 * drawn + 1, out):
+            if verdict != UNVARYING and self.try_feature(key, 2 * drawn + 1, out):
                 has_varied = True
             else:
                 constant[0] = stretch
@@ -261,6 +273,14 @@ cdef class Splitter:
                 with gil:
                     raise InterruptedError("the fit was cancelled")
         return 0
+
+
+cdef inline void draw_feature(Splitter splitter, uint64_t key, Py_ssize_t place) noexcept nogil:
+    """Swap a random one of the features from `place` on into that place."""
+    cdef int32_t* features = splitter.features
+    cdef Py_ssize_t other = place + random_below(key, 2 * place, splitter.n_features - place)
+    features[other], features[place] = features[place], features[other]
+    splitter.swaps[place] = other
 
 
 cdef int raise_kept_error(Splitter splitter) except -1 with gil:

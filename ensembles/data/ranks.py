@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from ensembles._kernels.columns import Columns
+from ensembles._kernels.distinct import distinct
 from ensembles._kernels.team import Team
 from ensembles.data.limits import check_table
 from ensembles.data.table import Table
@@ -16,7 +17,7 @@ from ensembles.model.trees import starts
 # A feature with at most one entry in this many rows lists them, whatever form it came in. Any
 # other has a dense column, which then takes at most a few times the memory of its entries.
 ROWS_PER_LISTED_ENTRY = 16
-RANKING_WORK = 60  # rough CPU cycles for one cell
+RANKING_WORK = 30  # rough CPU cycles for one cell
 CACHE_LINE = 64
 FLOAT_LANES = 8  # in the widest vector
 MAX_FLOAT_KEY = 1e37  # the difference of two is finite
@@ -131,7 +132,7 @@ def _rank_column(
     column = columns.take(feature, rows)
     if is_categorical[feature]:
         column[column < 0] = np.nan
-    values, ranks = _distinct(column)
+    values, ranks = distinct(column)
     dense = _dense_column(len(rows), ranks, len(values))
     values = values[: len(values) - np.isnan(values[-1])]
     entry_rows, zero_rank = _NO_ENTRIES, -1
@@ -142,18 +143,6 @@ def _rank_column(
     sizes = np.array([[len(values)], [len(dense)], [len(entry_rows)], [zero_rank]], np.int64)
     entry_ranks = ranks[entry_rows].astype(np.int32)
     return _Ranked(values, sizes[0], dense, sizes[1], entry_rows, entry_ranks, *sizes[2:])
-
-
-def _distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted values, with one NaN last if there is any, and each row's place among them."""
-    low, high = column.min(), column.max()
-    if low > -(2**31) and high < min(2**31, low + len(column)):
-        whole = column.astype(np.intp)
-        if np.array_equal(whole, column):  # counting beats sorting
-            whole -= int(low)
-            occurs = np.bincount(whole) > 0
-            return np.flatnonzero(occurs) + low, (np.cumsum(occurs) - 1).take(whole)
-    return np.unique(column, return_inverse=True)
 
 
 def _is_listed(n_entries: Any, n_rows: int) -> Any:
@@ -173,7 +162,7 @@ def _rank_sparse(matrix: csr_array) -> _Ranked:
     n_entries = np.diff(matrix.indptr).astype(np.int64)
     has_zero = np.flatnonzero(n_entries < n_rows)
     features = np.concatenate([np.repeat(np.arange(n_features), n_entries), has_zero])
-    numbers, places = _distinct(np.concatenate([matrix.data, np.zeros(len(has_zero))]))
+    numbers, places = distinct(np.concatenate([matrix.data, np.zeros(len(has_zero))]))
     pairs, ranks = np.unique(features * len(numbers) + places, return_inverse=True)
     owners, values = pairs // len(numbers), numbers[pairs % len(numbers)]
     n_ranks = np.bincount(owners, minlength=n_features)

@@ -49,7 +49,11 @@ CHOICES = {
 _LOSSES = ["absolute_error", "quantile"]
 OWN_CHOICES = {
     "AdaBoostRegressor": {"loss": ["square", "exponential"]},
-    "BoostedTreesRegressor": {"loss": [*_LOSSES, "huber", "poisson", "gamma", "tweedie"]},
+    "BoostedTreesClassifier": {"max_bins": [2, 255, 256, 65_535]},
+    "BoostedTreesRegressor": {
+        "loss": [*_LOSSES, "huber", "poisson", "gamma", "tweedie"],
+        "max_bins": [2, 255, 256, 65_535],
+    },
     "GradientBoostingRegressor": {"loss": [*_LOSSES, "huber"], "init": ["zero"]},
     "HistGradientBoostingRegressor": {"loss": [*_LOSSES, "poisson", "gamma"]},
 }

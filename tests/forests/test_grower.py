@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ensembles import DecisionTreeClassifier, DecisionTreeRegressor
 from ensembles._kernels.criteria import Criterion
+from ensembles._kernels.distinct import distinct
 from ensembles._kernels.team import Team
 from ensembles.bagging.bootstrap import Sampling
 from ensembles.bagging.cart import CartGrower, CartSettings
@@ -194,3 +195,37 @@ def test_rows_are_drawn_in_proportion_to_their_weights():
     sampling = Sampling(6, np.array([0, 2, 3, 4, 5]), np.array([1, 2, 3, 1, 3]) * 1e-8, 100_000)
     shares = np.bincount(sampling.rows(0)) / 100_000
     np.testing.assert_allclose(shares, [0.1, 0, 0.2, 0.3, 0.1, 0.3], atol=0.005)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_glance_rules_out_no_winner(seed):
+    """With few values a forest's search is exact, but only it glances at small nodes."""
+    random = np.random.default_rng(seed)
+    n_features, has_classes = [2, 5, 8, 19][seed % 4], seed % 3 == 0
+    X = random.integers(random.choice([1, 2, 9, 250], n_features), size=(500, n_features)) * 1.0
+    X[random.random(X.shape) < random.choice([0, 0, 0.1], n_features)] = np.nan
+    y = random.integers(2, size=500) if has_classes else random.standard_t(2, 500).round(seed)
+    schema, table = Schema.fit(X, [0] if seed % 2 else None)
+    ranked = RankedTable.of(Team(), table, schema.is_categorical)
+    criterion = Criterion.GINI if has_classes else Criterion.SQUARED_ERROR
+    shared = criterion, 1, 1 + has_classes, np.zeros(n_features), n_features - seed % 2
+    weights = random.poisson(1 + seed % 5, 500)
+    exact, glanced = (
+        CartGrower(ranked, CartSettings(*shared, is_exact=is_exact)).grow(y, weights, seed=seed)
+        for is_exact in (True, False)
+    )
+    np.testing.assert_array_equal(glanced.feature, exact.feature)
+    np.testing.assert_array_equal(glanced.threshold, exact.threshold)
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 8, 200, 5_000])
+@pytest.mark.parametrize("n_values", [1, 9, 25, 257, 10**6])
+def test_distinct_values(n_rows, n_values):
+    random = np.random.default_rng(0)
+    special = np.array([np.nan, 0.0, -0.0, -np.nan, np.inf, -np.inf, 5e-324])
+    picks = random.integers(n_values, size=n_rows)
+    column = np.where(picks < len(special), special[picks % len(special)], picks / 3)
+    values, places = distinct(column)
+    expected_values, expected_places = np.unique(column, return_inverse=True)
+    np.testing.assert_array_equal(values, expected_values)
+    np.testing.assert_array_equal(places, expected_places)

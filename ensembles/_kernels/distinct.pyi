@@ -1,0 +1,3 @@
+import numpy as np
+
+def distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
