@@ -19,6 +19,7 @@ cdef class Buckets:
         cdef const int32_t* levels = <const int32_t*>arena.hold(trees.set_levels, np.int32)
         cdef uint64_t size_bits, n_buckets = 0
         cdef Py_ssize_t number, entry
+        cdef uint32_t key
         cdef uint32_t* place
         self.arena = Arena()
         self.handles = <uint64_t*>self.arena.zeros(is_wanted.shape[0], sizeof(uint64_t))
@@ -30,10 +31,11 @@ cdef class Buckets:
         self.keys = <uint32_t*>self.arena.zeros(n_buckets * BUCKET, sizeof(uint32_t))
         for number in range(is_wanted.shape[0]):
             for entry in range(starts[number], starts[number + is_wanted[number]]):
-                place = self.keys + BUCKET * bucket_of(self.handles[number], code_key(levels[entry]))
+                key = code_key(levels[entry])
+                place = self.keys + BUCKET * bucket_of(self.handles[number], key)
                 while place[0]:
                     place += 1
-                place[0] = code_key(levels[entry])
+                place[0] = key
 
 
 cdef int bits_for(const int32_t* levels, Py_ssize_t n_levels) except -1:
