@@ -78,8 +78,9 @@ cdef class Columns:
     def take(self, int feature, const int64_t[::1] rows):
         """One column's values at `rows`, as float64."""
         cdef double[::1] out = np.empty(rows.shape[0])
-        with nogil:
-            read_rows(&self.at[feature], &rows[0], rows.shape[0], &out[0])
+        if rows.shape[0]:
+            with nogil:
+                read_rows(&self.at[feature], &rows[0], rows.shape[0], &out[0])
         return out.base
 
 

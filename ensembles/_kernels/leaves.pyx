@@ -68,6 +68,11 @@ cdef class Leaves:
                 add_sums(&self.totals[worker, 0, 0, 0, 0] + 2 * place, &out[place // N_COPIES, 0])
         return sums[:n_outputs], sums[n_outputs]
 
+    def of_rows(self):
+        """Each row's leaf, as of the last `sums`."""
+        cdef Py_ssize_t size = 1 if self.has_byte_labels else 4
+        return np.frombuffer((<char*>self.labels)[:size * self.partition.n_rows], f"u{size}")
+
     def add_values(self, const double[:, ::1] values, double[:, ::1] scores):
         """Add each leaf's values, (n_outputs, n_leaves), to the scores of its rows."""
         cdef int64_t work = 2 * values.shape[0] * self.partition.n_rows

@@ -1,8 +1,8 @@
 """Decide each feature's bins from the training rows, and translate grown trees back to values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ MAX_FEW_LEVELS = 255  # up to here a categorical feature is treated as scikit-le
 # In a feature with more levels, those with fewer rows than this could hardly ever be split off.
 # They join the missing bin, which so learns what to predict for unseen levels.
 MIN_LEVEL_ROWS = 10
+COUNTED_ROWS = 1 << 20
+
+Sample = tuple[np.ndarray, np.ndarray | None]  # sorted values, and their weights
 
 
 class GrownTree(NamedTuple):
@@ -46,24 +49,26 @@ class Binning:
 
     @classmethod
     def fit(cls, team: Team, rows: Rows, schema: Schema, max_bins: int) -> "Binning":
-        sample = rows.sample(min(max(len(rows) // 4, MIN_SAMPLE_ROWS), MAX_SAMPLE_ROWS))
-        find_edges = partial(
-            _find_edges,
-            Columns(rows.table.columns),
-            rows.numbers_at(sample),
-            None if rows.weights is None else _whole_numbers(rows.weights[sample]),
-            max_bins,
-        )
+        spread = rows.spread
+        sample = rows.sample(min(max(spread.n_rows // 4, MIN_SAMPLE_ROWS), MAX_SAMPLE_ROWS))
+        columns, numbers = Columns(rows.table.columns), rows.numbers_at(sample)
+        weights = None if rows.weights is None else _whole_numbers(rows.weights[sample])
         is_categorical, n_levels = schema.is_categorical, schema.n_levels
 
-        def describe(feature: int) -> tuple[np.ndarray, int, bool]:
+        def summarise(feature: int) -> Any:
+            if is_categorical[feature]:
+                return _count_levels(rows, feature, n_levels[feature])
+            return _sorted(columns.take(feature, numbers), weights)
+
+        def describe(feature: int, summaries: Sequence[Any]) -> tuple[np.ndarray, int, bool]:
             if not is_categorical[feature]:
-                edges = find_edges(feature)
+                edges = _find_edges(summaries, max_bins)
                 return edges, len(edges) + 2, False
-            level_bins, are_many = _bin_levels(rows, feature, n_levels[feature])
+            level_bins, are_many = _bin_levels(np.add.reduce(summaries))
             return level_bins, level_bins[0] + 1, are_many
 
-        rules, n_bins, many = zip(*team.map(describe, range(schema.n_features)), strict=True)
+        described = spread.describe_each(team, schema.n_features, summarise, describe)
+        rules, n_bins, many = zip(*described, strict=True)
         return cls(list(rules), np.array(n_bins, np.intc), is_categorical, np.array(many))
 
     def apply(self, team: Team, rows: Rows) -> Bins:
@@ -119,24 +124,37 @@ def _whole_numbers(weights: np.ndarray) -> np.ndarray:
     return np.clip(np.rint(weights * 2.0**12), 1, 2.0**32).astype(np.int64)
 
 
-def _find_edges(
-    table: Columns, rows: np.ndarray, weights: np.ndarray | None, max_bins: int, feature: int
-) -> np.ndarray:
-    values = table.take(feature, rows)
+def _sorted(values: np.ndarray, weights: np.ndarray | None) -> Sample:
     if weights is None:
         values.sort()
-        weights = np.ones(len(values), np.int64)
-    else:
-        order = np.argsort(values)
-        values, weights = values[order], weights[order]
+        return values, None
+    order = np.argsort(values)
+    return values[order], weights[order]
+
+
+def _find_edges(samples: Sequence[Sample], max_bins: int) -> np.ndarray:
+    """From each worker's sorted sample."""
+    values, weights = samples[0]
+    if len(samples) > 1:
+        all_values, all_weights = zip(*samples, strict=True)
+        weights = None if weights is None else np.concatenate(all_weights)
+        values, weights = _sorted(np.concatenate(all_values), weights)
     n_present = np.searchsorted(values, np.nan)
-    return choose_edges(values[:n_present], weights[:n_present], max_bins)
+    weights = np.ones(n_present, np.int64) if weights is None else weights[:n_present]
+    return choose_edges(values[:n_present], weights, max_bins)
 
 
-def _bin_levels(rows: Rows, feature: int, n_levels: int) -> tuple[np.ndarray, bool]:
-    codes = rows.table.columns[feature]
-    codes = codes if rows.numbers is None else codes[rows.numbers]
-    counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=n_levels + 1)
+def _count_levels(rows: Rows, feature: int, n_levels: int) -> np.ndarray:
+    """Missing values first. Helper threads' arrays are never in files, hence the short runs."""
+    column, counts = rows.table.columns[feature], np.zeros(n_levels + 1, np.intp)
+    for start in range(0, len(rows), COUNTED_ROWS):
+        run = slice(start, start + COUNTED_ROWS)
+        codes = column[run if rows.numbers is None else rows.numbers[run]]
+        counts += np.bincount(np.add(codes, 1, dtype=np.intp), minlength=n_levels + 1)
+    return counts
+
+
+def _bin_levels(counts: np.ndarray) -> tuple[np.ndarray, bool]:
     counts[0] = 0
     are_many = bool(np.count_nonzero(counts) > MAX_FEW_LEVELS)
     has_bin = counts >= (MIN_LEVEL_ROWS if are_many else 1)

@@ -15,6 +15,7 @@ from ensembles._kernels.leaves import Leaves
 from ensembles._kernels.panels import Panels
 from ensembles._kernels.partition import Partition
 from ensembles._kernels.quantiles import LeafQuantiles
+from ensembles._kernels.summed import Summed
 from ensembles._kernels.team import Team
 from ensembles._kernels.values import leaf_values, route_missing
 from ensembles.boosting.binning import Binning, GrownTree
@@ -22,6 +23,7 @@ from ensembles.boosting.grids import Grids, is_swayed_by_rounding
 from ensembles.boosting.losses import Units
 from ensembles.boosting.sampling import Sampling
 from ensembles.boosting.scores import Scores
+from ensembles.boosting.selection import SpreadQuantiles
 from ensembles.boosting.settings import Growth, TreeSettings
 from ensembles.boosting.sketching import Sketching
 from ensembles.data import Schema
@@ -58,7 +60,8 @@ class HistogramGrower:
         self._grown: list[GrownTree] = []
         self._binning = binning or Binning.fit(team, rows, schema, settings.max_bins)
         bins = self._binning.apply(team, rows)
-        self._growth = growth = _growth(settings, self._binning, bins.has_missing, train, units)
+        has_missing = spread.combine(bins.has_missing, np.logical_or)
+        self._growth = growth = _growth(settings, self._binning, has_missing, train, units)
 
         self._noise_sample = spread.sample(NOISE_ROWS) if growth.has_many_levels.any() else None
         # With classes and no weights, the rows that rounding hides are those already fitted.
@@ -73,7 +76,7 @@ class HistogramGrower:
         if self._sampling or 24 * int(growth.n_bins.sum()) * self._n_caches > MAX_ROOT_BYTES:
             self._n_caches = 1
         self._grids = Grids(team, spread, self._n_caches, loss.kind == LossKind.SQUARED)
-        layout = Layout(growth.n_bins, bins.has_missing)
+        layout = Layout(growth.n_bins, has_missing)
         marks = self._sampling.marks if self._sampling else None
         partition = Partition(team, bins, growth.max_leaves, marks)
         self._leaves = Leaves(partition, rows.weights, rows.weight_step)
@@ -85,9 +88,12 @@ class HistogramGrower:
             settings.feature_share,
             settings.tree_feature_share,
         )
-        self._kernel = LeafwiseGrower(team, shard, layout, choice, growth)
+        source = shard if spread.link is None else Summed(team, shard, layout, spread)
+        self._kernel = LeafwiseGrower(team, source, layout, choice, growth)
         self._quantiles = [
             LeafQuantiles(partition, rows.targets_of(output), rows.weights, rows.weight_step, level)
+            if spread.link is None
+            else SpreadQuantiles(self._leaves, rows, output, level)
             for output in range(loss.n_scores)
             if (level := loss.leaf_quantile(output)) is not None
         ]
@@ -135,6 +141,7 @@ class HistogramGrower:
     ) -> None:
         """Give the leaves their values for some outputs, and add those to the scores."""
         sums, sizes = self._leaves.sums(gradients[outputs], fine_steps)
+        sums, sizes = self._spread.add_each(sums, sizes)
         (counts, weights), growth, scores = sizes.T, self._growth, self._train.values[outputs]
         route_missing(splits, routes, weights, growth.n_bins)
         if self._quantiles:

@@ -40,10 +40,10 @@ class Scores:
     ) -> None:
         self.loss, self.rows = loss, rows
         self.values = np.empty((loss.n_scores, len(rows)))
-        if isinstance(start, AdditiveModel):
-            self.values[:] = rows.among(start.scores(rows.table, n_jobs=1)).T
-        else:
+        if not isinstance(start, AdditiveModel):
             self.values[:] = start[:, None]
+        elif len(rows):
+            self.values[:] = rows.among(start.scores(rows.table, n_jobs=1)).T
         if offsets is not None:
             self.values += rows.among(offsets).T
         if rows.offsets is not None:

@@ -3,13 +3,30 @@
 A quantile's 64 bits are found a byte at a time, from the workers' counts of each next byte.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from ensembles._kernels.leaves import Leaves
 from ensembles._kernels.quantiles import quantile_of
 from ensembles.boosting.rows import Rows
 from ensembles.boosting.spread import Spread
 
 _SIGN = np.uint64(1 << 63)
+
+
+@dataclass(frozen=True, eq=False)
+class SpreadQuantiles:
+    """Takes the place of the kernel `LeafQuantiles`, for one output."""
+
+    leaves: Leaves
+    rows: Rows
+    output: int
+    quantile: float
+
+    def compute(self, scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        residuals, leaves = self.rows.targets_of(self.output) - scores, self.leaves.of_rows()
+        return group_quantiles(self.rows, residuals, leaves, len(counts), self.quantile)
 
 
 def quantile_over(rows: Rows, values: np.ndarray, quantile: float) -> float:

@@ -8,7 +8,7 @@ In one process each method is the plain NumPy operation. A worker may have no ro
 import math
 import operator
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
@@ -16,7 +16,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ensembles._kernels.exact_sum import exact_parts
+from ensembles._kernels.team import Team
 
+ITEMS_PER_MESSAGE = 16  # a summary may take megabytes
+
+Summary = TypeVar("Summary")
 Value = TypeVar("Value")
 
 
@@ -75,6 +79,27 @@ class Spread:
     def add(self, value: Value) -> Value:
         """Add up counts, or sums on a grid: other floats would depend on how rows are spread."""
         return self.combine(value, operator.add)
+
+    def add_each(self, *values: np.ndarray) -> Sequence[np.ndarray]:
+        """`add` for several values, in one message."""
+        return self.combine(values, lambda some, others: tuple(map(operator.add, some, others)))
+
+    def describe_each(
+        self,
+        team: Team,
+        n_items: int,
+        summarise: Callable[[int], Summary],
+        describe: Callable[[int, Sequence[Summary]], Value],
+    ) -> list[Value]:
+        """For each item, such as a feature, what follows from all workers' summaries of it."""
+        if self.link is None:
+            return team.map(lambda item: describe(item, [summarise(item)]), range(n_items))
+        results = []
+        for start in range(0, n_items, ITEMS_PER_MESSAGE):
+            items = range(start, min(start + ITEMS_PER_MESSAGE, n_items))
+            by_item = zip(*self.add([team.map(summarise, items)]), strict=True)
+            results += team.map(lambda pair: describe(*pair), zip(items, by_item, strict=True))
+        return results
 
     def any(self, is_so: bool) -> bool:
         return self.combine(bool(is_so), operator.or_)

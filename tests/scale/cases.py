@@ -87,7 +87,7 @@ each_case = pytest.mark.parametrize(
         _case("quantile", _HistR, "number", True, loss="quantile", quantile=0.8),
         _case("quantiles", _R, "number", loss="quantile", quantile=[0.1, 0.7]),
         _case("poisson", _R, "count", True, loss="poisson", offset_column="x"),
-        _case("huber", _R, "number", loss="huber", monotonic_cst={"x": 1}),
+        _case("huber", _R, "number", loss="huber", monotonic_cst={"x": 1}, max_bins=1000),
         _case("callable", _R, "number", True, loss=squared_error, early_stopping=True),
         _case("members", _C, "binary", n_members=2, validation_fraction=0.2, time_limit=600),
         _case("uniform", _C, "labels", subsample=0.5, max_features_per_tree=0.5),
