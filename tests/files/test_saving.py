@@ -37,11 +37,6 @@ each_example = pytest.mark.parametrize("name", EXAMPLES)
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model"
-
-
-@pytest.fixture
 def reloaded(path):
     def reload(model):
         model.save(path)
@@ -273,6 +268,23 @@ def test_a_failed_save_leaves_the_earlier_file(error, path, monkeypatch):
         fitted("forest_regressor").save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_failure_to_write_the_start_of_a_large_file_is_not_lost(path, monkeypatch):
+    errors = [OSError(5, "Input/output error")]
+
+    def fail_once(_):
+        if errors:
+            raise errors.pop()
+
+    model = copy.copy(fitted("tree_regressor"))
+    model.ballast = np.arange(1e6)
+    monkeypatch.setattr(os, "fsync", fail_once)
+    with pytest.raises(OSError, match="Input/output"):
+        model.save(path)
+    assert not list(path.parent.iterdir())
+    model.save(path)
+    assert_array_equal(ensembles.load(path).ballast, model.ballast)
 
 
 def test_saving_again_keeps_links_and_permissions(path):
