@@ -152,10 +152,9 @@ def use(model):
     for call in calls:
         try:
             call()
-        except IndexError as error:  # from a build with bounds checks, in the place of a crash
-            assert "Out of bounds on buffer access" not in str(error)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-            pass
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            if "Out of bounds on buffer access" in str(error):  # a crash, but for bounds checks
+                raise
 
 
 @cache
