@@ -69,6 +69,14 @@ def generate(
     return Case(task, rows[:n_rows], rows[n_rows:], levels)
 
 
+def binary_part(seed: int, n_rows: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Column-major rows of a table that is too large to make at once."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((n_features, n_rows), dtype=np.float32).T
+    signal = _signal(X, np.random.default_rng(0))
+    return X, (1.5 * signal + random.logistic(size=n_rows) > 0).astype(np.int8)
+
+
 CASES: dict[str, Callable[[], Case]] = {
     "binary_250k_10": partial(generate, "binary", 250_000, 10),
     "regression_250k_50": partial(generate, "regression", 250_000, 50),
