@@ -35,12 +35,12 @@ def find(folder: Path, *, everything: bool) -> dict[str, Callable[[], Case]]:
     }
 
 
-def read(path: Path, task: Task, form: str = "") -> Case:
+def read(path: Path, task: Task, form: str = "", seed: int = 0) -> Case:
     """Encode a table as numbers and split it 75/25 at random, the same on every call."""
     import pandas as pd
 
     frame = pd.read_parquet(path)
-    frame = frame.iloc[np.random.RandomState(0).permutation(len(frame))]
+    frame = frame.iloc[np.random.RandomState(seed).permutation(len(frame))]
     n_train, query = len(frame) * 3 // 4, None
     if "group" in frame:  # queries stay whole, in a random order
         query = pd.factorize(frame.pop("group"))[0]
