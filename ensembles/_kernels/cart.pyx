@@ -288,6 +288,10 @@ cdef class CartKernel:
                 value[0] = 1 - value[last]
         return summary
 
+    def rows_by_leaf(self):
+        """A view of the last tree's rows that had weight, leaf after leaf, until the next call."""
+        return <int32_t[:self.records[0].stretch.end]>self.splitter.rows
+
     def find_leaves(self, int32_t[::1] out):
         """Write each row's leaf in the last tree, whether or not the row had weight. Call once."""
         cdef Py_ssize_t row, split, n_idle = 0

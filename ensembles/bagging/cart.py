@@ -56,6 +56,10 @@ class CartGrower:
             self._kernel.enlist(team, settings)
             self._has_scouts = True
 
+    def rows_by_leaf(self) -> memoryview:
+        """The last tree's rows of positive weight, leaf after leaf. The next tree overwrites it."""
+        return self._kernel.rows_by_leaf()
+
     def grow(
         self,
         targets: np.ndarray,

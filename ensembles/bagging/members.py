@@ -30,7 +30,10 @@ class Members:
     targets: np.ndarray  # as `CartGrower.grow` takes them
     weights_for: Callable[[int], np.ndarray | None]  # from a member's seed
     features_for: Callable[[int], np.ndarray] | None = None
+    # Called with each new tree, its rows by leaf, their weights and its seed. See `notes`.
+    observe: Callable[[Trees, memoryview, np.ndarray | None, int], Any] | None = None
 
+    notes: list[Any] = field(default_factory=list)  # after `grow`, what `observe` returned
     _cancelled: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     _running: list[None] = field(default_factory=list)
     _idle: list[CartGrower] = field(default_factory=list)  # fresh memory costs page faults
@@ -48,12 +51,13 @@ class Members:
             parallel = joblib.Parallel(
                 n_workers, prefer="threads", return_as=return_as, batch_size=1, verbose=0
             )
-        parts = []
+        parts, all_notes = [], []
         try:
             if n_workers > 1:
                 grown = parallel(map(joblib.delayed(self._grow_batch), batches))
-            for part in grown:
+            for part, notes in grown:
                 parts.append(part)
+                all_notes.extend(notes)
                 if bar is not None:
                     bar.update(len(part))
         except BaseException:
@@ -63,6 +67,7 @@ class Members:
                 time.sleep(0.001)
             raise
         self._idle.clear()
+        self.notes[:] = all_notes
         return Trees.join(parts, self.table.is_categorical)
 
     @property
@@ -78,20 +83,22 @@ class Members:
         except IndexError:
             return CartGrower(self.table, self.settings, self._cancelled)
 
-    def _grow_batch(self, seeds: Sequence[int]) -> Trees:
+    def _grow_batch(self, seeds: Sequence[int]) -> tuple[Trees, list[Any]]:
         self._running.append(None)
         try:
             grower = self._grower()
             is_large = self.table.n_rows >= MIN_ROWS_TO_COMPACT_EACH and not self.settings.max_depth
-            trees = []
+            trees, notes = [], []
             for seed in seeds:
                 features = self.features_for(seed) if self.features_for else None
                 weights = self.weights_for(seed)
                 tree = grower.grow(self.targets, weights, seed=seed, features=features)
+                if self.observe:
+                    notes.append(self.observe(tree, grower.rows_by_leaf(), weights, seed))
                 trees.append(tree.compact() if is_large else tree)
             self._idle.append(grower)
             joined = Trees.join(trees, self.table.is_categorical)
-            return joined if is_large else joined.compact()
+            return joined if is_large else joined.compact(), notes
         finally:
             self._running.pop()
 

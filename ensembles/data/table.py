@@ -1,6 +1,7 @@
 """Encoded columns, as the kernels read them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -24,6 +25,21 @@ class Table:
 
     n_rows: int
     columns: np.ndarray | list[np.ndarray] | csr_array
+
+    def blocks(self, size: int) -> "list[Table]":
+        """Runs of `size` rows; views, unless the table is sparse."""
+        if size >= self.n_rows:
+            return [self]
+        runs = [slice(row, min(row + size, self.n_rows)) for row in range(0, self.n_rows, size)]
+        columns = self.columns
+        if isinstance(columns, list):
+            parts: list[Any] = [[column[run] for column in columns] for run in runs]
+        elif isinstance(columns, np.ndarray):
+            parts = [columns[:, run] for run in runs]
+        else:
+            by_row = columns.tocsc()
+            parts = [by_row[:, run].tocsr() for run in runs]
+        return [Table(run.stop - run.start, part) for run, part in zip(runs, parts, strict=True)]
 
 
 def kernels_can_read(array: np.ndarray) -> bool:

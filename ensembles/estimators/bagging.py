@@ -13,6 +13,7 @@ from ensembles.data import encode_classes, match_classes, numeric_target
 from ensembles.estimators.bagging_fit import Bagging
 from ensembles.estimators.cart_fit import Targets
 from ensembles.estimators.meta import SHARED_ATTRIBUTES, SHARED_DOC
+from ensembles.estimators.uncertain import BaggedIntervals
 
 _DOC = f"""Parameters
     ----------
@@ -49,7 +50,7 @@ _DOC = f"""Parameters
         Only with `oob_score`: the accuracy, or R2."""
 
 
-class BaggingRegressor(RegressorMixin, Bagging):
+class BaggingRegressor(BaggedIntervals, RegressorMixin, Bagging):
     __doc__ = f"""The mean of regressors that each learn from a random part of the data.
 
     {_DOC}
@@ -87,6 +88,17 @@ class BaggingRegressor(RegressorMixin, Bagging):
     def _adopt_out_of_bag(self, means: np.ndarray, targets: Targets) -> Any:
         self.oob_prediction_ = _squeezed(means)
         return lambda rows: r2_score(targets.values[rows], means[rows])
+
+    def _learn_uncertainty(self, X: Any, targets: Targets, n_earlier: int) -> None:
+        self._calibration = None
+        if self._model is not None:
+            bags = list(zip(self._samplings, self._seeds, strict=True))
+            self._calibrate_out_of_bag(bags, n_earlier, X, targets.values)
+        elif self.oob_score:
+            self._calibrate_foreign_out_of_bag(X, targets.values, self._samplings[-1].kept)
+
+    def _bagged_criterion(self) -> str:
+        return str(self._templates[-1].criterion)
 
 
 def _members_decide(bagging: Bagging) -> bool:

@@ -141,6 +141,7 @@ class Bagging(ExplainedMean, meta.MetaEnsemble, ABC):
         draft.estimators_features_ = [*draft.estimators_features_, *features]
         if self.oob_score:
             draft._score_out_of_bag(X, targets, sampling)
+        draft._learn_uncertainty(X, targets, len(draft._seeds) - len(seeds))
         self.__dict__ = draft.__dict__
         return self
 
@@ -187,6 +188,9 @@ class Bagging(ExplainedMean, meta.MetaEnsemble, ABC):
     @abstractmethod
     def _adopt_out_of_bag(self, means: np.ndarray, targets: Targets) -> Any:
         """Keep the out-of-bag predictions, and return the function that scores some rows."""
+
+    def _learn_uncertainty(self, X: Any, targets: Targets, n_earlier: int) -> None:
+        """Keep what intervals need."""
 
     def _routed(self, caller: str, callee: str, params: dict[str, Any]) -> dict[str, Any]:
         if not params:

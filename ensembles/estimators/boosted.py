@@ -26,7 +26,7 @@ class Boosted(Explained, Estimator):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the total gain of the splits."""
         model = self._fitted_model()
-        return model.trees.importances(model.schema.n_features)
+        return self._origins().by_column(model.trees.importances(model.schema.n_features))
 
     def apply(self, X: Any) -> np.ndarray:
         """Find the leaf that each row reaches in each tree.

@@ -30,6 +30,7 @@ from ensembles.estimators.boosted_trees_docs import SHARED_DOC
 from ensembles.estimators.boosted_trees_fit import RULES, Auto, BoostedTrees
 from ensembles.estimators.histogram_fit import Given
 from ensembles.estimators.splits import Split, group_codes
+from ensembles.estimators.uncertain import BoostedIntervals
 
 MAX_RELEVANCE = 31
 _LOSS_OF = {"quantile": "quantile", "tweedie_power": "tweedie", "huber_delta": "huber"}
@@ -37,7 +38,7 @@ _PROPER_SHARE = rule.number(0, 1, "()")
 
 
 @dataclass(repr=False, eq=False)
-class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
+class BoostedTreesRegressor(BoostedIntervals, BoostedRegressor, BoostedTrees):
     __doc__ = f"""Gradient-boosted trees for one numeric target or several.
 
     Parameters

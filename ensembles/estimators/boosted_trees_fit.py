@@ -16,6 +16,7 @@ from ensembles.data import Schema, Table
 from ensembles.data.batches import Batches
 from ensembles.estimators import parameters as rule
 from ensembles.estimators import policy
+from ensembles.estimators.explained import ExplainedOffset
 from ensembles.estimators.foreign_names import refuse_foreign, refusing_foreign
 from ensembles.estimators.histogram_fit import RULES as HISTOGRAM_RULES
 from ensembles.estimators.histogram_fit import Fold, Given, HistogramBooster
@@ -75,7 +76,7 @@ RULES = {
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BoostedTrees(HistogramBooster):
+class BoostedTrees(ExplainedOffset, HistogramBooster):
     """The fields are the parameters that all three take."""
 
     n_estimators: int | Auto = "auto"
@@ -260,10 +261,6 @@ class BoostedTrees(HistogramBooster):
             for outcome, model in zip(outcomes, earlier, strict=False)
         ]
         super()._adopt_outcomes(outcomes, earlier)
-        self._calibrate_held_out([outcome.held for outcome in outcomes if outcome.held])
-
-    def _calibrate_held_out(self, held: list[tuple[Rows, np.ndarray]]) -> None:
-        """Learn from each member's validation rows and its raw scores for them."""
 
     def _predict(self, X: Any, output: Output) -> np.ndarray:
         if self._offset is None or isinstance(X, Batches):

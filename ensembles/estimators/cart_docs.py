@@ -48,6 +48,10 @@ FOREST = """n_estimators : int, default=100
     verbose : int, default=0
         Whether to draw a progress bar."""
 
+LEAF_SAMPLES = """max_leaf_samples : int, "auto" or None, default="auto"
+        For `predict_quantiles`, the most targets that a leaf keeps where its targets differ.
+        "auto" is one, or more in a small forest. None keeps all, which makes the model larger."""
+
 TREE_CLASS_WEIGHT = """class_weight : dict, list of dicts, "balanced" or None, default=None
         Multiplies each row's weight: by its label's entry, or inversely to its class's size.
         A list has a dict for each output."""

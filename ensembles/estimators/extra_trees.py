@@ -83,6 +83,7 @@ class ExtraTreesRegressor(ForestRegressor):
     {docs.NUMBER_CRITERION}
     {docs.MAX_FEATURES.format(1.0)}
     {docs.TREE}
+    {docs.LEAF_SAMPLES}
 
     {docs.FOREST_ATTRIBUTES}
     {docs.OOB_NUMBERS}
@@ -112,6 +113,7 @@ class ExtraTreesRegressor(ForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        max_leaf_samples: int | str | None = "auto",
     ) -> None:
         self.n_estimators = n_estimators
         self.criterion = criterion
@@ -132,3 +134,4 @@ class ExtraTreesRegressor(ForestRegressor):
         self.max_samples = max_samples
         self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
+        self.max_leaf_samples = max_leaf_samples

@@ -16,6 +16,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 
 from ensembles.bagging.bootstrap import Sampling, balance, balanced_draw
+from ensembles.bagging.cart import CartSettings
 from ensembles.bagging.members import Members
 from ensembles.bagging.out_of_bag import out_of_bag_score
 from ensembles.data import Schema, Table, row_weights
@@ -30,8 +31,10 @@ from ensembles.estimators.decision_tree import (
     DecisionTreeRegressor,
 )
 from ensembles.estimators.member_list import MemberCache
+from ensembles.estimators.uncertain import BaggedIntervals, Quantiles
 from ensembles.model.averaged import AveragedModel
 from ensembles.model.trees import Trees
+from ensembles.uncertainty.quantiles import LeafSampler, LeafSamples
 
 MAX_SEED = 2**31 - 1
 MAX_DRAWS = 2**31 - 1
@@ -103,8 +106,10 @@ class Forest(Averaged, ABC):
         seeds = check_random_state(self.random_state).randint(MAX_SEED, size=self.n_estimators)
         new_seeds = seeds[len(bags) :].tolist()
         parts = [earlier.trees] if earlier else []
+        samples = None
         if new_seeds:
-            parts.append(self._grow(schema, table, targets, sampling, new_seeds))
+            grown, samples = self._grow(schema, table, targets, sampling, new_seeds)
+            parts.append(grown)
         trees = join_grown(parts, schema, targets.widths)
 
         draft = copy(self)
@@ -115,6 +120,7 @@ class Forest(Averaged, ABC):
             draft.__dict__.pop(name, None)
         if self.oob_score:
             draft._score_out_of_bag(table, targets, sampling.kept)
+        draft._learn_uncertainty(table, targets, samples, len(bags))
         self.__dict__ = draft.__dict__
         return self
 
@@ -236,7 +242,7 @@ class Forest(Averaged, ABC):
 
     def _grow(
         self, schema: Schema, table: Table, targets: Targets, sampling: Sampling, seeds: list[int]
-    ) -> Trees:
+    ) -> tuple[Trees, LeafSamples | None]:
         kept, weights_for = sampling.kept, sampling.member_weights
         values = targets.for_grower(kept, self.criterion)
         settings = cart_fit.cart_settings(
@@ -246,9 +252,21 @@ class Forest(Averaged, ABC):
             codes = targets.values if kept is None else targets.values[kept]
             weights_for = partial(balanced_draw, sampling, codes)
         ranked = cart_fit.rank(table, schema, kept, self.n_jobs)
-        n_trees = self.n_estimators
+        n_trees, sampler = self.n_estimators, self._leaf_sampler(values, seeds, settings)
+        members = Members(ranked, settings, values, weights_for, observe=sampler)
         with progress(self.verbose, self, n_trees, n_trees - len(seeds)) as bar:
-            return Members(ranked, settings, values, weights_for).grow(seeds, self.n_jobs, bar)
+            trees = members.grow(seeds, self.n_jobs, bar)
+        return trees, sampler.join(members.notes) if sampler else None
+
+    def _leaf_sampler(
+        self, targets: np.ndarray, seeds: list[int], settings: CartSettings
+    ) -> LeafSampler | None:
+        return None
+
+    def _learn_uncertainty(
+        self, table: Table, targets: Targets, samples: LeafSamples | None, n_earlier: int
+    ) -> None:
+        """Keep what quantiles and intervals need."""
 
     def _score_out_of_bag(self, table: Table, targets: Targets, kept: np.ndarray | None) -> None:
         in_bag = np.array([sampling.in_bag(seed) for sampling, seed in self._bags])
@@ -303,9 +321,35 @@ class ForestClassifier(AveragedClassifier, Forest):
         return lambda rows: score(truth[rows].astype(np.intp), shares[rows].argmax(axis=1))
 
 
-class ForestRegressor(AveragedRegressor, Forest):
+class ForestRegressor(Quantiles, BaggedIntervals, AveragedRegressor, Forest):
     _tree_type = DecisionTreeRegressor
-    _rules: ClassVar = {**_RULES, "criterion": cart_fit.NUMBER_CRITERION}
+    _rules: ClassVar = {
+        **_RULES,
+        "criterion": cart_fit.NUMBER_CRITERION,
+        "max_leaf_samples": rule.one_of("auto") | rule.integer(1) | rule.NONE,
+    }
+    max_leaf_samples: int | str | None
+
+    def _leaf_sampler(
+        self, targets: np.ndarray, seeds: list[int], settings: CartSettings
+    ) -> LeafSampler | None:
+        if settings.n_outputs > 1:
+            return None
+        numbers = {seed: n for n, seed in enumerate(seeds, self.n_estimators - len(seeds))}
+        limits = self.n_estimators, self.max_leaf_samples, bool(settings.monotone.any())
+        return LeafSampler(np.ascontiguousarray(targets[:, 0]), numbers, *limits)
+
+    def _learn_uncertainty(
+        self, table: Table, targets: Targets, samples: LeafSamples | None, n_earlier: int
+    ) -> None:
+        earlier = self._leaf_samples if n_earlier else None
+        if earlier and samples:
+            samples = earlier.followed_by(samples, self._model.trees)
+        self._leaf_samples = samples or earlier
+        self._calibrate_out_of_bag(self._bags, n_earlier, table, targets.values)
+
+    def _bagged_criterion(self) -> str:
+        return str(self.estimator_.criterion)
 
     def _adopt_out_of_bag(self, means: np.ndarray, targets: Targets) -> Any:
         truth = self._predictions(targets.values)

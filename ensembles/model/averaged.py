@@ -1,8 +1,9 @@
 """A fitted model whose output is the mean of its trees' values: a tree, a forest, bagged trees."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -10,10 +11,15 @@ from scipy.sparse import csr_matrix
 from ensembles._kernels.average import WALK_WORK, Averager, find_labels
 from ensembles._kernels.columns import Columns
 from ensembles._kernels.packed import PackedTrees
+from ensembles._kernels.team import Team
 from ensembles.data import Schema, Table
 from ensembles.model.nodes import Nodes
 from ensembles.model.trees import Trees, starts
 from ensembles.threads import thread_team
+
+Result = TypeVar("Result")
+
+_BLOCK_WORK = 1 << 20  # a tree is fetched once for many rows, and Ctrl-C stays prompt
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +35,12 @@ class AveragedModel:
 
     @cached_property
     def averager(self) -> Averager:
-        trees, schema = self.trees, self.schema
-        rows = trees.value_row
-        packed = self._pack(np.arange(len(trees.value), dtype=np.uint32) if rows is None else rows)
-        return Averager(packed, trees.value, schema.plain)
+        return Averager(self._by_value, self.trees.value, self.schema.plain)
+
+    @cached_property
+    def _by_value(self) -> PackedTrees:
+        rows, n_values = self.trees.value_row, len(self.trees.value)
+        return self._pack(np.arange(n_values, dtype=np.uint32) if rows is None else rows)
 
     @cached_property
     def nodes(self) -> "list[TreeView]":
@@ -75,6 +83,19 @@ class AveragedModel:
         packed = self._numbered
         with thread_team(n_jobs, table.n_rows * len(self.trees) * WALK_WORK) as team:
             return find_labels(team, packed, Columns(table.columns))
+
+    def map_leaves(
+        self, table: Table, n_jobs: int | None, use: Callable[[np.ndarray], Result], work: int = 0
+    ) -> list[Result]:
+        """Call `use` on threads with one block of rows after another: their rows of `trees.value`,
+        shaped (n_rows, n_trees). `work` is how many numbers it goes through for each row."""
+        packed, work = self._by_value, max(work, len(self.trees))
+        with thread_team(n_jobs, table.n_rows * work * WALK_WORK) as team:
+            size = min(max(_BLOCK_WORK // work, 16), -(-table.n_rows // team.size))
+            return team.map(
+                lambda block: use(find_labels(Team(), packed, Columns(block.columns))),
+                table.blocks(size),
+            )
 
     def decision_path(self, table: Table, n_jobs: int | None) -> tuple[csr_matrix, np.ndarray]:
         """Which nodes of all trees each row passes, and where each tree's nodes start."""

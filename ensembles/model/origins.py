@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensembles.data import Schema
+from ensembles.data.derived import DerivedSchema, source_of
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,10 @@ class Origins:
     @classmethod
     def of(cls, schema: Schema) -> "Origins":
         """Columns without names get scikit-learn's: x0, x1 and so on."""
-        return cls(schema.names or tuple(f"x{column}" for column in range(schema.n_features)))
+        source = source_of(schema)
+        columns = source.names or tuple(f"x{column}" for column in range(source.n_features))
+        derived = schema.derived if isinstance(schema, DerivedSchema) else ()
+        return cls(columns, tuple((each.label(columns), each.sources) for each in derived))
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -100,7 +100,7 @@ class Trees:
             offsets = starts(np.array([len(part.value) for part in parts]))
             offsets = offsets.astype(np.min_scalar_type(offsets[-1]))
             shifts = np.repeat(offsets[:-1], [len(part.count) for part in parts])
-            joined["value_row"] = _narrowest(joined["value_row"].astype(offsets.dtype) + shifts)
+            joined["value_row"] = narrowest(joined["value_row"].astype(offsets.dtype) + shifts)
         if is_categorical.any():
             has_set = is_categorical[joined["feature"]]
             joined["threshold"][has_set] = np.arange(has_set.sum())
@@ -111,7 +111,7 @@ class Trees:
     def compact(self) -> "Trees":
         """The same trees in narrow types. Gains and impurities are rounded to single precision."""
         exact = self._present(("feature", "count", "weight", "value_row"))
-        fields: dict[str, Any] = {name: _narrowest(getattr(self, name)) for name in exact}
+        fields: dict[str, Any] = {name: narrowest(getattr(self, name)) for name in exact}
         fields |= {name: _single(getattr(self, name)) for name in self._present(_ROUNDED_FIELDS)}
         child_type = np.min_scalar_type(~int(np.diff(self.split_start).max()))
         left, right = self.left.astype(child_type), self.right.astype(child_type)
@@ -131,7 +131,7 @@ def starts(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def _narrowest(numbers: np.ndarray) -> np.ndarray:
+def narrowest(numbers: np.ndarray) -> np.ndarray:
     """Numbers that are not negative, in the smallest type that holds them exactly."""
     highest = numbers.max(initial=0)
     if highest >= 2**32:

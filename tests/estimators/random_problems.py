@@ -31,6 +31,7 @@ CHOICES = {
     "max_depth": [1, 2, 7, 10**6],
     "max_features": [1e-3, 0.5, 1.0],
     "max_features_per_tree": [1e-3, 0.5],
+    "max_leaf_samples": [1, None],
     "max_leaf_nodes": [2, 3, 33, 257, None],
     "min_child_weight": [0.0, 1.0, 1e30],
     "min_impurity_decrease": [1e-3],

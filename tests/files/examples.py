@@ -133,6 +133,10 @@ def fitted(name):
 def answers(model, X=FRAME):
     """What each method returns, as lists."""
     results = {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)}
+    if getattr(model, "_calibration", None):
+        results["predict_interval"] = model.predict_interval(X, 0.5)
+    if getattr(model, "_leaf_samples", None):
+        results["predict_quantiles"] = model.predict_quantiles(X)
     if is_classifier(model) and isinstance(results["predict_proba"], list):
         results["predict_proba"] = np.hstack(results["predict_proba"])
     return {name: result.tolist() for name, result in results.items()}

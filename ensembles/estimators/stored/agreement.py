@@ -24,6 +24,7 @@ from ensembles.estimators.decision_tree import DecisionTree
 from ensembles.estimators.forest import MAX_DRAWS, Forest
 from ensembles.estimators.member_list import MemberCache
 from ensembles.estimators.meta import MetaEnsemble
+from ensembles.estimators.stored.uncertainty import check_uncertainty
 from ensembles.model.additive import AdditiveModel
 from ensembles.model.averaged import AveragedModel
 from ensembles.model.file.checks import check_array, check_finite, check_indices
@@ -60,6 +61,7 @@ def check_agreement(estimator: Any) -> None:
     for family, check in _CHECKS.items():
         if isinstance(estimator, family):
             check(estimator)
+    check_uncertainty(estimator)
 
 
 def check_sampling(sampling: Sampling) -> None:

@@ -23,7 +23,7 @@ from ensembles.boosting.losses import Loss
 from ensembles.boosting.stopping import ModelSoFar
 from ensembles.estimators.base import Estimator
 from ensembles.estimators.decision_tree import DecisionTree
-from ensembles.estimators.stored import borrowed
+from ensembles.estimators.stored import borrowed, uncertainty
 from ensembles.estimators.stored.agreement import check_sampling
 from ensembles.estimators.stored.state import Layout
 from ensembles.model.additive import AdditiveModel
@@ -31,6 +31,8 @@ from ensembles.model.averaged import AveragedModel
 from ensembles.model.file import checks, schema
 from ensembles.model.file.values import OMITTED, Registry, choice, record
 from ensembles.model.trees import Trees
+from ensembles.uncertainty.conformal import Calibration
+from ensembles.uncertainty.quantiles import LeafSamples
 
 FORMAT = 1
 
@@ -52,6 +54,8 @@ LAYOUT = Layout(
         "samplings": ("_samplings", list[Sampling]),
         "widths": ("_widths", tuple[int, ...]),
         "members": ("_foreign", list[Any]),
+        "leaf_samples": ("_leaf_samples", LeafSamples | None),
+        "calibration": ("_calibration", Calibration | None),
         "frame_library": ("_frame_library", str | None),
     },
     skipped=frozenset({"_members", "_views", "_weighted", "_predict"}),
@@ -70,6 +74,7 @@ TYPES = Registry(
         *borrowed.TYPES,
         OMITTED,
         *schema.TYPES,
+        *uncertainty.TYPES,
         _ADDITIVE,
         replace(_ADDITIVE, cls=ModelSoFar),
         record("AveragedModel", AveragedModel, checks.check_averaged),

@@ -1,0 +1,1 @@
+"""What a regressor keeps in order to give quantiles and intervals."""
