@@ -8,7 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from ensembles._kernels.columns import Columns
-from ensembles._kernels.distinct import distinct
+from ensembles._kernels.distinct import distinct, rank_columns
+from ensembles._kernels.float_keys import find_plain_features, write_keys
+from ensembles._kernels.ranks import Ranks
 from ensembles._kernels.team import Team
 from ensembles.data.limits import check_table
 from ensembles.data.table import Table
@@ -18,11 +20,9 @@ from ensembles.model.trees import starts
 # other has a dense column, which then takes at most a few times the memory of its entries.
 ROWS_PER_LISTED_ENTRY = 16
 RANKING_WORK = 30  # rough CPU cycles for one cell
+CELLS_PER_TASK = 1 << 17  # enough to hide the cost of its memory
 CACHE_LINE = 64
 FLOAT_LANES = 8  # in the widest vector
-MAX_FLOAT_KEY = 1e37  # the difference of two is finite
-
-_NO_ENTRIES = np.empty(0, np.int32)
 
 
 class _Ranked(NamedTuple):
@@ -73,11 +73,13 @@ class RankedTable:
         check_table(n_rows, len(is_categorical))
         if issparse(table.columns):
             matrix: csr_array = table.columns
-            parts = [_rank_sparse(matrix if rows is None else matrix[:, rows])]
+            parts: list[Any] = [_rank_sparse(matrix if rows is None else matrix[:, rows])]
         else:
             rows = np.arange(n_rows) if rows is None else rows
-            rank = partial(_rank_column, Columns(table.columns), rows, is_categorical)
-            parts = team.map(rank, range(len(is_categorical)))
+            marks, most_listed = is_categorical.view(np.uint8), n_rows // ROWS_PER_LISTED_ENTRY
+            rank = partial(rank_columns, Columns(table.columns), rows, marks, most_listed)
+            features, step = range(len(marks)), max(1, CELLS_PER_TASK // n_rows)
+            parts = team.map(rank, [features[first : first + step] for first in features[::step]])
         joined = _Ranked(*map(np.concatenate, zip(*parts, strict=True)))
         return cls(
             n_rows=n_rows,
@@ -95,24 +97,11 @@ class RankedTable:
     @cached_property
     def floats(self) -> Floats:
         """Made of the dense numeric features that have neither gaps nor extremes."""
-        columns: list[np.ndarray] = []
-        lane_of, is_rounded = np.full(len(self.zero_rank), -1, np.int32), []
-        for feature in np.flatnonzero((self.zero_rank < 0) & ~self.is_categorical):
-            values = self.values[slice(*self.value_start[feature : feature + 2])]
-            dense = self.dense[slice(*self.dense_start[feature : feature + 2])]
-            ranks = dense.view(f"u{len(dense) // _padded(self.n_rows)}")[: self.n_rows]
-            if ranks.max() < len(values) and max(-values[0], values[-1]) <= MAX_FLOAT_KEY:
-                with np.errstate(under="ignore"):
-                    keys = values.astype(np.float32)
-                    keys = np.where(keys < values, np.nextafter(keys, np.float32(np.inf)), keys)
-                lane_of[feature] = len(columns)
-                columns.append(keys.take(ranks))
-                is_rounded.append((keys != values).any())
-        table = _aligned_floats(self.n_rows, -(-len(columns) // FLOAT_LANES) * FLOAT_LANES)
-        for first in range(0, len(columns), FLOAT_LANES):
-            vector = np.array(columns[first : first + FLOAT_LANES])
-            table[:, first : first + len(vector)] = vector.T
-        return Floats(table, lane_of, np.array(is_rounded, bool))
+        ranks = Ranks(self)
+        features, lane_of = find_plain_features(ranks), np.full(len(self.zero_rank), -1, np.int32)
+        lane_of[features] = np.arange(len(features))
+        keys = _aligned_floats(self.n_rows, -(-len(features) // FLOAT_LANES) * FLOAT_LANES)
+        return Floats(keys, lane_of, write_keys(ranks, features, keys))
 
 
 def _aligned_floats(n_rows: int, width: int) -> np.ndarray:
@@ -124,25 +113,6 @@ def _aligned_floats(n_rows: int, width: int) -> np.ndarray:
 
 def _padded(n_rows: int) -> int:
     return -(-n_rows // 4) * 4
-
-
-def _rank_column(
-    columns: Columns, rows: np.ndarray, is_categorical: np.ndarray, feature: int
-) -> _Ranked:
-    column = columns.take(feature, rows)
-    if is_categorical[feature]:
-        column[column < 0] = np.nan
-    values, ranks = distinct(column)
-    dense = _dense_column(len(rows), ranks, len(values))
-    values = values[: len(values) - np.isnan(values[-1])]
-    entry_rows, zero_rank = _NO_ENTRIES, -1
-    is_entry = column != 0
-    if not is_categorical[feature] and _is_listed(np.count_nonzero(is_entry), len(rows)):
-        entry_rows = np.flatnonzero(is_entry).astype(np.int32)
-        zero_rank = int(np.searchsorted(values, 0))
-    sizes = np.array([[len(values)], [len(dense)], [len(entry_rows)], [zero_rank]], np.int64)
-    entry_ranks = ranks[entry_rows].astype(np.int32)
-    return _Ranked(values, sizes[0], dense, sizes[1], entry_rows, entry_ranks, *sizes[2:])
 
 
 def _is_listed(n_entries: Any, n_rows: int) -> Any:

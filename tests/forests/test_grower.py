@@ -218,7 +218,7 @@ def test_a_glance_rules_out_no_winner(seed):
     np.testing.assert_array_equal(glanced.threshold, exact.threshold)
 
 
-@pytest.mark.parametrize("n_rows", [1, 7, 8, 200, 5_000])
+@pytest.mark.parametrize("n_rows", [1, 7, 8, 200, 1_024, 1_025, 9_000])
 @pytest.mark.parametrize("n_values", [1, 9, 25, 257, 10**6])
 def test_distinct_values(n_rows, n_values):
     random = np.random.default_rng(0)
@@ -229,3 +229,16 @@ def test_distinct_values(n_rows, n_values):
     expected_values, expected_places = np.unique(column, return_inverse=True)
     np.testing.assert_array_equal(values, expected_values)
     np.testing.assert_array_equal(places, expected_places)
+
+
+def test_float_keys_are_the_values_rounded_up():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 12)) * [1, 1e-46, 1e-40, 1e30, 1e38, 1, 1, 1, 1, 1, 1, 1]
+    X[:, 5], X[7, 6], X[9:, 7] = X[:, 5].round(), np.nan, 0
+    schema, table = Schema.fit(X)
+    floats = RankedTable.of(Team(), table, schema.is_categorical).floats
+    assert floats.lane_of.tolist() == [0, 1, 2, 3, -1, 4, -1, -1, 5, 6, 7, 8]
+    assert np.flatnonzero(~floats.is_rounded).tolist() == [4]
+    keys, values = floats.keys[:, :9], X[:, floats.lane_of >= 0]
+    assert (keys >= values).all()
+    assert (np.nextafter(keys, np.float32(-np.inf)) < values).all()

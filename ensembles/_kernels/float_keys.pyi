@@ -1,0 +1,6 @@
+import numpy as np
+
+from ensembles._kernels.ranks import Ranks
+
+def find_plain_features(ranks: Ranks) -> np.ndarray: ...
+def write_keys(ranks: Ranks, features: np.ndarray, keys: np.ndarray) -> np.ndarray: ...
