@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ensembles
+from ensembles._kernels.gradients import LossKind
 from ensembles.estimators.base import Estimator
 from ensembles.estimators.stored.registry import FORMAT, LAYOUT, TYPES
 from files.examples import (
@@ -68,6 +69,11 @@ def test_examples_cover_the_format(names_now):
     own_types = {name for name in TYPES.by_name if "." not in name}
     assert own_types <= {name.partition(".")[0] for name in names}
     assert set(LAYOUT.private) == {name.split(".")[2] for name in names if ".state." in name}
+
+
+def test_every_kind_of_loss_has_a_stored_name():
+    stored = TYPES.by_class[LossKind]
+    assert all(stored.from_fields(stored.to_fields(kind)) is kind for kind in LossKind)
 
 
 def test_every_public_estimator_is_in_the_format():

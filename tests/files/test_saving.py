@@ -83,7 +83,6 @@ def test_a_mixed_table_and_an_unfitted_estimator(model, reloaded):
 
 
 WARM = [name for name, (model, *_) in EXAMPLES.items() if "warm_start" in vars(model)]
-WARM.remove("boosted_vector_leaves")
 
 
 @pytest.mark.parametrize("name", WARM)

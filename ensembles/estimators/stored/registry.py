@@ -61,6 +61,19 @@ LAYOUT = Layout(
     skipped=frozenset({"_members", "_views", "_weighted", "_predict"}),
 )
 
+_LOSS_KINDS = {
+    "squared": LossKind.SQUARED,
+    "pinball": LossKind.PINBALL,
+    "huber": LossKind.HUBER,
+    "poisson": LossKind.POISSON,
+    "gamma": LossKind.GAMMA,
+    "tweedie": LossKind.TWEEDIE,
+    "logistic": LossKind.LOGISTIC,
+    "softmax": LossKind.SOFTMAX,
+    "exponential": LossKind.EXPONENTIAL,
+    "lambdarank": LossKind.LAMBDARANK,
+    "callable": LossKind.CALLABLE,
+}
 _ADDITIVE = record("AdditiveModel", AdditiveModel, checks.check_additive)
 _PUBLIC = [getattr(ensembles, name) for name in ensembles.__all__]
 
@@ -82,7 +95,7 @@ TYPES = Registry(
         record("Sampling", Sampling, check_sampling, is_shared=True),
         record("Pasting", Pasting, check_sampling, is_shared=True),
         record("Loss", Loss),
-        choice("LossKind", LossKind),
-        choice("Link", Output),
+        choice("LossKind", _LOSS_KINDS),
+        choice("Link", {"identity": Output.RAW, "exp": Output.EXPONENTIAL, "sort": Output.SORTED}),
     ]
 )

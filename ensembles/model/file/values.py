@@ -61,9 +61,11 @@ def fields_of(cls: type, instance: Any) -> dict[str, Any]:
     return {field.name: getattr(instance, field.name) for field in fields(cls) if field.init}
 
 
-def choice(name: str, cls: type[enum.Enum]) -> StoredType:
-    """An enumeration, by the names of its members, so that their numbers are free to change."""
-    return StoredType(name, cls, lambda one: {"name": one.name}, lambda one: cls[one["name"]])
+def choice(name: str, members: Mapping[str, enum.Enum]) -> StoredType:
+    """Some members of an enumeration, by names that are the format's."""
+    names = {member: key for key, member in members.items()}
+    cls = type(next(iter(names)))
+    return StoredType(name, cls, lambda one: {"name": names[one]}, lambda one: members[one["name"]])
 
 
 @cache
