@@ -20,15 +20,15 @@ cdef class Summed(HistogramSource):
     cdef Team team
     cdef HistogramSource own
     cdef Layout layout
-    cdef object add
+    cdef object spread
     cdef double share  # of the rows, which sizes the team's tasks
     cdef int64_t[::1] starts  # by slot
-    cdef double[::1] mine
-    cdef const double[::1] sums
+    cdef double[::1] sums
+    cdef float[::1] narrow_sums
 
     def __cinit__(self, Team team, HistogramSource own, Layout layout, spread):
         self.team, self.own, self.layout = team, own, layout
-        self.add, self.share = spread.add, spread.n_here / spread.n_rows
+        self.spread, self.share = spread, spread.n_here / spread.n_rows
         self.starts = np.zeros(layout.n_slots, np.int64)
 
     cdef int begin_tree(self) except -1 nogil:
@@ -38,7 +38,7 @@ cdef class Summed(HistogramSource):
             self.starts[slot] = size
             size += 3 * <int64_t>self.layout.slots[slot].n_cells
         with gil:
-            self.mine = np.empty(size)
+            self.sums, self.narrow_sums = np.empty(size), np.empty(size, np.float32)
         return self.own.begin_tree()
 
     cdef int split(self, const Route* route, int64_t n_rows) except -1 nogil:
@@ -46,9 +46,9 @@ cdef class Summed(HistogramSource):
 
     cdef int request(self, int leaf, int64_t n_rows) except -1 nogil:
         self.own.request(leaf, <int64_t>(self.share * n_rows))
-        self.team.run(collect_job, <void*>self, self.layout.n_used_slots, 2 * self.mine.shape[0])
+        self.team.run(collect_job, <void*>self, self.layout.n_used_slots, 2 * self.sums.shape[0])
         with gil:
-            self.sums = self.add(self.mine.base)
+            np.copyto(self.sums.base, self.spread.combine(self.narrowest(), self.merge))
         return 0
 
     cdef void collect(self, int slot, Cells out) noexcept nogil:
@@ -58,9 +58,22 @@ cdef class Summed(HistogramSource):
         memcpy(out.hessian, sums + n_cells, n_cells * sizeof(double))
         memcpy(out.count, sums + 2 * n_cells, n_cells * sizeof(double))
 
+    def merge(self, some, others):
+        np.add(some, others, out=self.sums.base, dtype=np.float64)
+        return self.narrowest()
+
+    cdef narrowest(self):
+        """Sums on the coarse grid mostly fit float32 without loss, which halves a message."""
+        cdef Py_ssize_t cell
+        cdef bint loses = False
+        for cell in range(self.sums.shape[0]):
+            self.narrow_sums[cell] = <float>self.sums[cell]
+            loses |= self.narrow_sums[cell] != self.sums[cell]
+        return self.sums.base if loses else self.narrow_sums.base
+
     cdef void collect_own(self, int slot) noexcept nogil:
-        cdef double* mine = &self.mine[self.starts[slot]]
-        self.own.collect(slot, cells_in(mine, self.layout.slots[slot].n_cells))
+        cdef double* own = &self.sums[self.starts[slot]]
+        self.own.collect(slot, cells_in(own, self.layout.slots[slot].n_cells))
 
 
 cdef void collect_job(void* summed, int64_t item, int _worker) noexcept nogil:

@@ -121,9 +121,10 @@ def run_actors(
         _answers(watch, [actor.start(pickled, peers, rank) for rank, actor in enumerate(actors)])
         while True:
             reports = _answers(watch, [actor.report() for actor in actors])
-            for report in reports:
-                if report.error is not None:
-                    raise report.error from report.origin
+            if failed := [report for report in reports if report.error is not None]:
+                # A worker that fails hangs up on the others.
+                first = min(failed, key=lambda report: isinstance(report.error, ConnectionError))
+                raise first.error from first.origin
             show(reports[0])
             if all(report.is_done for report in reports):
                 return reports

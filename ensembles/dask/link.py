@@ -2,44 +2,39 @@
 
 Workers swap with partners 1, 2, 4, ... places away, so W workers need log2(W) exchanges and none
 of them is a hub. Those beyond the last power of two hand their value to a partner beforehand.
+
+Messages go over connections of Dask's that stay open for the fit. A call of an actor's method
+would take several times as long, for its dispatch and its reply.
 """
 
 import asyncio
 import pickle
 import threading
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, wait
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from types import MethodType
 from typing import Any, NamedTuple
 
 from distributed import Worker
-from distributed.comm import Comm, connect
+from distributed.comm import Comm, CommClosedError, connect
 from distributed.protocol import to_serialize
 
 from ensembles.boosting.spread import Value
 from ensembles.dask.watch import LOOK_SECONDS
+
+HANDLER = "ensembles-link"
+MAX_COPIED_BYTES = 1 << 17  # up to here a copy costs less than a frame of its own
 
 
 class Stopped(Exception):
     """The fit was called off."""
 
 
-class Mailbox:
-    """Filled by the worker's event loop, and emptied by the thread of the fit."""
-
-    def __init__(self) -> None:
-        self._messages: dict[tuple[int, int], bytes] = {}
-        self._news = threading.Condition()
-
-    def put(self, sender: int, step: int, message: bytes) -> None:
-        with self._news:
-            self._messages[sender, step] = message
-            self._news.notify()
-
-    def take(self, sender: int, step: int, seconds: float) -> bytes | None:
-        with self._news:
-            self._news.wait_for(lambda: (sender, step) in self._messages, seconds)
-            return self._messages.pop((sender, step), None)
+class Peer(NamedTuple):
+    address: str
+    key: str  # of its actor
 
 
 @dataclass
@@ -50,82 +45,94 @@ class Traffic:
     n_bytes: int = 0
 
 
-class Peer(NamedTuple):
-    address: str
-    key: str  # of its actor
-
-
 class ActorLink:
-    """The link of `worker`, which is number `rank` among `peers`, for the thread that makes it.
+    """One actor's end. The worker's event loop moves the messages, and one thread merges them."""
 
-    A message is a call of an actor's `deliver`. It goes over a connection of Dask's that stays open
-    and asks for no reply, which takes half the work of a call through a `distributed.Actor`.
-    """
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self.traffic = worker, Traffic()
+        self.inboxes: dict[int, SimpleQueue[Any]] = {}  # by sender
+        self._outboxes: dict[int, asyncio.Queue[bytes | None]] = {}
+        self._senders: list[asyncio.Task[None]] = []
+        worker.handlers.setdefault(HANDLER, MethodType(_listen, worker))
 
-    def __init__(self, worker: Worker, peers: list[Peer], rank: int, mailbox: Mailbox) -> None:
-        self._worker, self._peers, self._rank, self._mailbox = worker, peers, rank, mailbox
-        self._loop = worker.loop.asyncio_loop  # type: ignore[attr-defined]
-        self._thread = threading.current_thread()
-        self._comms: dict[int, Comm] = {}
-        self.traffic = Traffic()
+    def open(self, peers: list[Peer], rank: int, thread: threading.Thread) -> None:
+        """Call it from the event loop. This actor is number `rank`."""
+        self._peers, self._rank, self._thread = peers, rank, thread
+        self._loop = asyncio.get_running_loop()
+        n_swapping = 1 << len(peers).bit_length() - 1
+        levels = range(n_swapping.bit_length() - 1 if rank < n_swapping else 0)
+        self._partners = [rank ^ 1 << level for level in levels]
+        self._odd = [other for other in [rank ^ n_swapping] if other < len(peers)]
+        for other in self._partners + self._odd:
+            self._outboxes[other] = asyncio.Queue()
+            self.inboxes.setdefault(other, SimpleQueue())  # unless it has connected already
+            self._senders.append(asyncio.create_task(self._keep_sending(other)))
+
+    def close(self) -> None:
+        for outbox in self._outboxes.values():
+            self._loop.call_soon_threadsafe(outbox.put_nowait, None)
 
     def combine(self, value: Value, merge: Callable[[Value, Value], Value]) -> Value:
         if threading.current_thread() is not self._thread:
             raise RuntimeError("Only one thread may use a link, or workers would mix up its steps.")
         self._check()
         self.traffic.n_merges += 1
-        rank, n_workers = self._rank, len(self._peers)
-        n_swapping = 1 << n_workers.bit_length() - 1
-        if rank >= n_swapping:
-            self._send(rank - n_swapping, value)
-            return self._receive(rank - n_swapping)
-        if rank + n_swapping < n_workers:
-            value = merge(value, self._receive(rank + n_swapping))
-        for level in range(n_swapping.bit_length() - 1):
-            partner = rank ^ 1 << level
-            self._send(partner, value)
-            theirs = self._receive(partner)
-            value = merge(value, theirs) if rank < partner else merge(theirs, value)
-        if rank + n_swapping < n_workers:
-            self._send(rank + n_swapping, value)
+        for other in self._odd:
+            if other < self._rank:
+                self._send(other, value)
+                return self._receive(other)
+            value = merge(value, self._receive(other))
+        for other in self._partners:
+            self._send(other, value)
+            theirs = self._receive(other)
+            value = merge(value, theirs) if self._rank < other else merge(theirs, value)
+        for other in self._odd:
+            self._send(other, value)
         return value
 
-    def close(self) -> None:
-        async def close_all() -> None:
-            for comm in self._comms.values():
-                await comm.close()  # once all that was written has left
-
-        self._schedule(close_all())
-
     def _send(self, receiver: int, value: object) -> None:
-        address, key = self._peers[receiver]
-        if receiver not in self._comms:
-            self._comms[receiver] = self._finish(connect(address, **self._worker.connection_args))
+        # Pickled now, because the fit may overwrite its arrays before the event loop sends them.
         message = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         self.traffic.n_bytes += len(message)
-        arguments = [self._rank, self.traffic.n_merges, to_serialize(message)]
-        call = {"op": "actor_execute", "actor": key, "function": "deliver", "args": arguments}
-        self._finish(self._comms[receiver].write(call | {"reply": False}))
+        self._loop.call_soon_threadsafe(self._outboxes[receiver].put_nowait, message)
 
     def _receive(self, sender: int) -> Any:
-        while (message := self._mailbox.take(sender, self.traffic.n_merges, LOOK_SECONDS)) is None:
+        while True:
+            with suppress(Empty):
+                message = self.inboxes[sender].get(timeout=LOOK_SECONDS)
+                break
             self._check()
+        if message is None:
+            raise ConnectionError(f"The connection from {self._peers[sender].address} ended.")
         return pickle.loads(message)
-
-    def _schedule(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
-
-    def _finish(self, work: Coroutine[Any, Any, Value]) -> Value:
-        future = self._schedule(work)
-        while not wait([future], LOOK_SECONDS).done:
-            self._check()
-        return future.result()
 
     def _check(self) -> None:
         """The client lets go of its actors when the fit fails or is interrupted, or if it dies."""
         worker = self._worker
         if self._peers[self._rank].key not in worker.state.actors or worker.status.name == "closed":
             raise Stopped
-        for receiver, comm in self._comms.items():
-            if comm.closed():
-                raise ConnectionError(f"The connection to {self._peers[receiver].address} broke.")
+
+    async def _keep_sending(self, receiver: int) -> None:
+        address, key = self._peers[receiver]
+        try:
+            comm = await connect(address, **self._worker.connection_args)
+            await comm.write({"op": HANDLER, "key": key, "sender": self._rank, "reply": False})
+            while (message := await self._outboxes[receiver].get()) is not None:
+                is_short = len(message) <= MAX_COPIED_BYTES
+                await comm.write([message if is_short else to_serialize(memoryview(message))])
+            await comm.close()
+        except Exception:
+            self.inboxes[receiver].put(None)  # its answer will never come
+
+
+async def _listen(worker: Worker, comm: Comm, key: str, sender: int) -> None:
+    if key not in worker.state.actors:
+        return comm.abort()
+    inboxes = worker.state.actors[key].link.inboxes  # type: ignore[attr-defined]
+    inbox = inboxes.setdefault(sender, SimpleQueue())
+    try:
+        with suppress(CommClosedError):
+            while True:
+                inbox.put(*await comm.read())
+    finally:
+        inbox.put(None)

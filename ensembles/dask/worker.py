@@ -6,7 +6,6 @@ import pickle
 import threading
 import zlib
 from concurrent.futures import Future
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from distributed import get_worker
 from sklearn.callback import FitCallback
 
 from ensembles.boosting.spread import Spread
-from ensembles.dask.link import ActorLink, Mailbox, Peer, Traffic
+from ensembles.dask.link import ActorLink, Peer, Traffic
 from ensembles.dask.watch import LOOK_SECONDS
 from ensembles.data.errors import Origin
 from ensembles.data.frames import is_from
@@ -51,24 +50,24 @@ class Fitter:
 
     def __init__(self, train: Partitions, validation: Partitions | None = None) -> None:
         self._train, self._validation = train, validation
-        self._worker, self._mailbox = get_worker(), Mailbox()
+        self._worker = get_worker()
+        self.link = ActorLink(self._worker)
         self._outcome: Future[Report] = Future()
         self._counter = RoundCounter()
 
     async def start(self, pickled: bytes, peers: list[Peer], rank: int) -> None:
-        work = partial(self._run, pickled, peers, rank)
-        threading.Thread(target=work, name="ensembles fit", daemon=True).start()
-
-    async def deliver(self, sender: int, step: int, message: bytes) -> None:
-        self._mailbox.put(sender, step, message)
+        name = "ensembles fit"
+        thread = threading.Thread(target=self._run, args=(pickled, rank), name=name, daemon=True)
+        self.link.open(peers, rank, thread)
+        thread.start()
 
     async def report(self) -> Report:
         """Answers when the fit ends, or after a moment."""
         await asyncio.wait([asyncio.wrap_future(self._outcome)], timeout=LOOK_SECONDS)
         return self._outcome.result() if self._outcome.done() else self._counter.report
 
-    def _run(self, pickled: bytes, peers: list[Peer], rank: int) -> None:
-        link = ActorLink(self._worker, peers, rank, self._mailbox)
+    def _run(self, pickled: bytes, rank: int) -> None:
+        link = self.link
         try:
             fitted = self._fit(pickle.loads(pickled), link)
             report = self._counter.report._replace(
@@ -77,8 +76,8 @@ class Fitter:
         except BaseException as error:
             origin = Origin.of(error, f"on worker {self._worker.address}")
             report = Report(error=error.with_traceback(None), origin=origin)
-        link.close()
         self._outcome.set_result(report)
+        link.close()
 
     def _fit(self, estimator: Any, link: ActorLink) -> dict[str, Any]:
         if estimator.n_jobs is None:
