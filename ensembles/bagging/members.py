@@ -1,7 +1,8 @@
-"""Grow the trees of an ensemble as joblib tasks over one ranked table."""
+"""Grow the trees of an ensemble over one ranked table, on joblib's threads or any other backend."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,16 +10,18 @@ import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
 
-from ensembles import threads
 from ensembles.bagging.cart import CartGrower, CartSettings
+from ensembles.bagging.stand import Stand
 from ensembles.data.ranks import RankedTable
 from ensembles.model.trees import Trees
+from ensembles.threads import thread_team
 
-# joblib looks for finished tasks every 10 ms, so a worker costs as much as this many team helpers.
-HELPERS_PER_WORKER = 5
-MAX_TASK_WORK = 1_000_000_000  # CPU cycles; keeps a progress bar moving, and few trees uncompacted
-MIN_ROWS_TO_COMPACT_EACH = 8192  # the next large tree then reuses the wide arrays' memory
+MAX_TASK_WORK = 1_000_000_000  # CPU cycles; keeps a progress bar moving
+MAX_BATCH_LEAVES = 16_384  # enough to hide NumPy's cost for each call, and still in the cache
 CYCLES_PER_VISIT = 6  # of one row by one feature at one depth
+
+Grown = tuple[Trees, list[Any]]
+Seeds = Sequence[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,91 +37,101 @@ class Members:
     observe: Callable[[Trees, memoryview, np.ndarray | None, int], Any] | None = None
 
     notes: list[Any] = field(default_factory=list)  # after `grow`, what `observe` returned
-    _cancelled: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
-    _running: list[None] = field(default_factory=list)
-    _idle: list[CartGrower] = field(default_factory=list)  # fresh memory costs page faults
 
-    def grow(self, seeds: Sequence[int], n_jobs: int | None, bar: Any = None) -> Trees:
+    def grow(self, seeds: Seeds, n_jobs: int | None, bar: Any = None) -> Trees:
         """One tree for each seed, in compact types. The trees do not depend on `n_jobs`."""
-        n_workers, has_generator = _workers(n_jobs, len(seeds) * self._work_per_tree)
-        batches = _batches(seeds, n_workers, MAX_TASK_WORK // self._work_per_tree)
+        stand, notes = Stand(len(seeds), self.table.is_categorical), []
+
+        def take(grown: Grown) -> None:
+            stand.add(grown[0])
+            notes.extend(grown[1])
+            if bar is not None:
+                bar.update(len(grown[0]))
+
         if self.settings.is_random:
             _ = self.table.floats  # made once, before the tasks would each make it
-        if n_workers == 1:
-            grown = map(self._grow_batch, batches)
+        backend, _ = get_active_backend(prefer="threads")
+        if type(backend).__name__ in ("ThreadingBackend", "SequentialBackend"):
+            self._on_threads(seeds, n_jobs, take)
         else:
-            return_as = "generator" if has_generator else "list"
-            parallel = joblib.Parallel(
-                n_workers, prefer="threads", return_as=return_as, batch_size=1, verbose=0
-            )
-        parts, all_notes = [], []
-        try:
-            if n_workers > 1:
-                grown = parallel(map(joblib.delayed(self._grow_batch), batches))
-            for part, notes in grown:
-                parts.append(part)
-                all_notes.extend(notes)
-                if bar is not None:
-                    bar.update(len(part))
-        except BaseException:
-            # joblib abandons its threads, which would otherwise finish their trees.
-            self._cancelled[0] = True
-            while n_workers > 1 and self._running:
-                time.sleep(0.001)
-            raise
-        self._idle.clear()
-        self.notes[:] = all_notes
-        return Trees.join(parts, self.table.is_categorical)
+            self._on_backend(backend, seeds, n_jobs, take)
+        self.notes[:] = notes
+        return stand.trees()
+
+    def _on_threads(self, seeds: Seeds, n_jobs: int | None, take: Callable[[Grown], None]) -> None:
+        """Each thread has one task, which grows batches until none is left.
+
+        A task for each batch would end with joblib's poll of 10 ms, and leave the joining to one
+        thread.
+        """
+        cancelled, is_over, lock = np.zeros(1, np.int64), threading.Event(), threading.Lock()
+        finished: dict[int, Grown] = {}
+
+        def work(_: int) -> None:
+            try:
+                grower = CartGrower(self.table, self.settings, cancelled)
+                for number, batch in unclaimed:
+                    if cancelled[0]:
+                        return
+                    finished[number] = self._grow_batch(batch, grower)
+                    with lock:
+                        while untaken and untaken[0] in finished:
+                            take(finished.pop(untaken.popleft()))
+                        if not untaken:
+                            is_over.set()
+                is_over.wait()  # here, unlike in the team, the caller sleeps and hears Ctrl-C
+            except BaseException as error:
+                if not (cancelled[0] and isinstance(error, InterruptedError)):
+                    cancelled[0] = True
+                    is_over.set()
+                    raise
+
+        with thread_team(n_jobs, len(seeds) * self._work_per_tree) as team:
+            most = min(MAX_BATCH_LEAVES // self._most_leaves, MAX_TASK_WORK // self._work_per_tree)
+            batches = _batches(seeds, team.size, most)
+            unclaimed, untaken = iter(list(enumerate(batches))), deque(range(len(batches)))
+            team.map(work, range(min(team.size, len(batches))))
+
+    def _on_backend(
+        self, backend: Any, seeds: Seeds, n_jobs: int | None, take: Callable[[Grown], None]
+    ) -> None:
+        """The user chose this backend, whose workers need not be this machine's cores."""
+        n_workers = max(1, backend.effective_n_jobs(n_jobs or get_active_backend()[1] or -1))
+        return_as = "generator" if backend.supports_return_generator else "list"
+        parallel = joblib.Parallel(n_workers, return_as=return_as, batch_size=1, verbose=0)
+        batches = _batches(seeds, n_workers, MAX_TASK_WORK // self._work_per_tree)
+        for grown in parallel(map(joblib.delayed(self._grow_batch), batches)):
+            take(grown)
+
+    @property
+    def _most_leaves(self) -> int:
+        n_rows, settings = self.table.n_rows, self.settings
+        by_depth = 1 << min(settings.max_depth or n_rows, n_rows.bit_length())
+        return max(1, min(n_rows // settings.min_rows, settings.max_leaves or n_rows, by_depth))
 
     @property
     def _work_per_tree(self) -> int:
-        n_rows, settings = self.table.n_rows, self.settings
-        depth = min(settings.max_depth or n_rows, n_rows.bit_length())
-        n_passes = min(settings.max_features, len(self.table.is_categorical)) + 3
-        return CYCLES_PER_VISIT * n_rows * depth * n_passes
+        n_passes = min(self.settings.max_features, len(self.table.is_categorical)) + 3
+        return CYCLES_PER_VISIT * self.table.n_rows * self._most_leaves.bit_length() * n_passes
 
-    def _grower(self) -> CartGrower:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return CartGrower(self.table, self.settings, self._cancelled)
-
-    def _grow_batch(self, seeds: Sequence[int]) -> tuple[Trees, list[Any]]:
-        self._running.append(None)
-        try:
-            grower = self._grower()
-            is_large = self.table.n_rows >= MIN_ROWS_TO_COMPACT_EACH and not self.settings.max_depth
-            trees, notes = [], []
-            for seed in seeds:
-                features = self.features_for(seed) if self.features_for else None
-                weights = self.weights_for(seed)
-                tree = grower.grow(self.targets, weights, seed=seed, features=features)
-                if self.observe:
-                    notes.append(self.observe(tree, grower.rows_by_leaf(), weights, seed))
-                trees.append(tree.compact() if is_large else tree)
-            self._idle.append(grower)
-            joined = Trees.join(trees, self.table.is_categorical)
-            return joined if is_large else joined.compact(), notes
-        finally:
-            self._running.pop()
+    def _grow_batch(self, seeds: Seeds, grower: CartGrower | None = None) -> Grown:
+        grower = grower or CartGrower(self.table, self.settings)
+        trees, notes = [], []
+        for seed in seeds:
+            features = self.features_for(seed) if self.features_for else None
+            weights = self.weights_for(seed)
+            trees.append(grower.grow(self.targets, weights, seed=seed, features=features))
+            if self.observe:
+                notes.append(self.observe(trees[-1], grower.rows_by_leaf(), weights, seed))
+        joined = trees[0] if len(trees) == 1 else Trees.join(trees, self.table.is_categorical)
+        return joined.compact(), notes
 
 
-def _workers(n_jobs: int | None, work: int) -> tuple[int, bool]:
-    """How many workers to ask for, and whether their backend can yield results as they come."""
-    backend, _ = get_active_backend(prefer="threads")
-    if type(backend).__name__ in ("ThreadingBackend", "SequentialBackend"):
-        worthwhile = work // (HELPERS_PER_WORKER * threads.MIN_WORK_PER_THREAD)
-        return max(1, min(worthwhile, threads.resolve_n_jobs(n_jobs))), True
-    # The user chose this backend, whose workers need not be this machine's cores.
-    n_workers = backend.effective_n_jobs(n_jobs or get_active_backend()[1] or -1)
-    return max(1, n_workers), backend.supports_return_generator
-
-
-def _batches(seeds: Sequence[int], n_workers: int, most: int) -> Iterator[Sequence[int]]:
+def _batches(seeds: Seeds, n_workers: int, most: int) -> list[Seeds]:
     """Ever smaller runs of seeds, so that the workers finish together."""
-    done = 0
+    batches, done = [], 0
     while done < len(seeds):
-        share = (len(seeds) - done) // (2 * n_workers - 1)
-        size = max(1, min(share, most))
-        yield seeds[done : done + size]
+        size = max(1, min((len(seeds) - done) // (2 * n_workers - 1), most))
+        batches.append(seeds[done : done + size])
         done += size
+    return batches
