@@ -19,7 +19,7 @@ import pandas as pd
 
 import ensembles
 from ensembles.model.file.archive import write_archive
-from files.examples import EXAMPLES, FRAME, METHODS, contents, fitted
+from files.examples import EXAMPLES, FRAME, METHODS, TARGETS, contents, fitted
 
 _NUMBERS = (0, 1, -1, 2, 3, 7, 63, 64, 127, 255, -128, 2**31 - 1, -(2**31), 2**32, 2**62, 10**400)
 _ODDITIES = (
@@ -136,7 +136,14 @@ def alter(document, donor, rng):
         owner[key] = copy.deepcopy(rng.choice(parts or _ODDITIES))
 
 
-def use(model):
+def warm_start(model, name):
+    size = "max_iter" if name.startswith("hist") else "n_estimators"
+    _, target, *arguments = EXAMPLES[name]
+    model.set_params(warm_start=True, verbose=0, **{size: 7})
+    model.fit(FRAME, TARGETS[target], **dict(*arguments)).predict(FRAME)
+
+
+def use(model, example):
     """A model that loads may answer nonsense or raise, but must stay within its arrays."""
     calls = [
         lambda name=name, X=X: getattr(model, name)(X)
@@ -148,6 +155,8 @@ def use(model):
         lambda: model.predict_quantiles(FRAME, [0.1, 0.9]),
         lambda: model.feature_importances_,
         lambda: np.ravel(getattr(model, "estimators_", model))[0].tree_.value,
+        lambda: ensembles.export.to_onnx(model),
+        lambda: warm_start(model, example),
     ]
     for call in calls:
         try:
@@ -178,7 +187,7 @@ def run(seed, path):
         with contextlib.suppress(ValueError):
             model = ensembles.load(path)
         if model is not None:
-            use(model)
+            use(model, name)
     return model is not None
 
 

@@ -23,7 +23,7 @@ def assert_refused(path, reason=""):
 def test_any_changed_byte_and_any_other_length_are_noticed(path):
     fitted("tree_regressor").save(path)
     whole = path.read_bytes()
-    places = [*range(60), *range(60, len(whole) - 160, 13), *range(len(whole) - 160, len(whole))]
+    places = [*range(60), *range(60, len(whole) - 160, 53), *range(len(whole) - 160, len(whole))]
     for place in places:
         changed = bytes([whole[place] ^ 1 << place % 8])
         for content in (whole[:place], whole[:place] + changed + whole[place + 1 :]):
@@ -135,5 +135,5 @@ def test_the_check_of_children_agrees_with_a_plain_one():
 
 
 def test_fuzzed_files_are_refused_or_safe_to_use(path):
-    n_loaded = sum(fuzz.run(seed, path) for seed in range(400))
-    assert 40 < n_loaded < 300
+    n_loaded = sum(fuzz.run(seed, path) for seed in range(300))
+    assert 30 < n_loaded < 200

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import pytest
 from numpy.testing import assert_allclose
@@ -21,6 +22,7 @@ from files.examples import (
 )
 
 CURRENT = FIXTURES / f"format-{FORMAT}"
+SPECIFICATION = FIXTURES.parents[2] / "docs" / "model-files.md"
 SAVED = sorted([*FIXTURES.glob("*/*.model"), *FIXTURES.glob("*/*.pickle")])
 
 
@@ -69,6 +71,16 @@ def test_examples_cover_the_format(names_now):
     own_types = {name for name in TYPES.by_name if "." not in name}
     assert own_types <= {name.partition(".")[0] for name in names}
     assert set(LAYOUT.private) == {name.split(".")[2] for name in names if ".state." in name}
+
+
+def test_the_specification_has_every_stored_name(names_now):
+    specified = set(re.findall(r"`(\w+)`", SPECIFICATION.read_text(encoding="utf-8")))
+    for name in set().union(*names_now.values()):
+        kind, field, *below = name.split(".")
+        if field == "state":
+            assert set(below) <= specified, f"Add {name} to {SPECIFICATION.name}."
+        elif kind not in (*ensembles.__all__, "sklearn", "numpy"):
+            assert {kind, field} <= specified, f"Add {name} to {SPECIFICATION.name}."
 
 
 def test_every_kind_of_loss_has_a_stored_name():
