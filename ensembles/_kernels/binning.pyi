@@ -9,6 +9,7 @@ class Bins:
     n_rows: int
     n_features: int
     has_missing: np.ndarray
+    zero_bins: np.ndarray
     def __init__(
         self,
         team: Team,
@@ -16,5 +17,6 @@ class Bins:
         rows: np.ndarray | None,
         rules: Sequence[np.ndarray],
         n_bins: np.ndarray,
+        is_listed: np.ndarray | None = None,
     ) -> None: ...
     def column(self, feature: int) -> np.ndarray: ...

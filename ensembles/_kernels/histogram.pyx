@@ -12,12 +12,12 @@ from libc.string cimport memcpy, memset
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport divide_up
 from ensembles._kernels.layout cimport Layout
-from ensembles._kernels.panels cimport Panels
+from ensembles._kernels.panels cimport LOOK_AHEAD, Panels
 from ensembles._kernels.partition cimport MAX_BLOCK_ROWS, Partition, Route, list_marked
 from ensembles._kernels.rounding cimport HAS_CHANGED, IS_OUTLIER, Rounded
 from ensembles._kernels.source cimport Cells, HistogramSource
 from ensembles._kernels.split cimport cells_in
-from ensembles._kernels.tally cimport LOOK_AHEAD, Tallies
+from ensembles._kernels.tally cimport Tallies
 from ensembles._kernels.team cimport Team, share_start
 
 cdef enum:
@@ -107,7 +107,11 @@ cdef class Shard(HistogramSource):
 
     cdef int add_rows(self, int mark, int leaf, int64_t n_rows) except -1 nogil:
         cdef int n_panels = self.tallies.panels.n_panels
-        cdef int64_t work = n_rows * (self.layout.n_used_slots + 4 * n_panels)
+        cdef int64_t n_bundles = self.layout.n_slots - self.layout.n_dense_slots
+        cdef int64_t work = n_rows * (
+            self.layout.n_used_slots - n_bundles + 3 * self.tallies.panels.entries_per_row
+            + 4 * n_panels
+        )
         self.mark, self.leaf = mark, leaf
         self.n_parts = min(
             divide_up(self.team.tasks_for(work, n_rows), max(n_panels, 1)), self.partition.n_blocks

@@ -2,7 +2,8 @@
 
 The grower sees only histograms, through a `HistogramSource`. It builds the smaller child's and
 subtracts it from the parent's for the larger. Histograms of waiting leaves live in a pool of
-bounded size; a leaf that found no room has both of its children built, with the same result.
+bounded size. A leaf that found no room, or has so few rows that adding them again is quicker than
+fetching their sums, has both of its children built, with the same result.
 """
 
 cimport cython
@@ -50,7 +51,7 @@ cdef class LeafwiseGrower:
     cdef double min_gain
     cdef bint is_depthwise
     cdef int max_leaves, max_depth, n_splits, n_waiting, n_spare
-    cdef int64_t n_rows
+    cdef int64_t n_rows, min_kept_rows
     cdef int64_t route_bytes
     cdef uint64_t key
     cdef Leaf* leaves
@@ -71,7 +72,7 @@ cdef class LeafwiseGrower:
         self.search = Search(team, source, layout, settings)
         self.max_depth, self.is_depthwise = settings.max_depth, settings.is_depthwise
         self.min_gain, self.rules.n_random_cuts = settings.min_gain, settings.n_random_cuts
-        self.rules.l1 = settings.l1
+        self.rules.l1, self.min_kept_rows = settings.l1, settings.min_kept_rows
         self.rules.min_rows, self.rules.min_hessian = settings.min_rows, settings.min_hessian
         self.rules.l2, self.rules.level_smoothing = settings.l2, settings.level_smoothing
         self.rules.lower, self.rules.upper = -settings.max_step, settings.max_step
@@ -221,7 +222,8 @@ cdef class LeafwiseGrower:
 
     cdef Candidate candidate(self, int index, int side) noexcept nogil:
         cdef Candidate candidate
-        candidate.histogram, candidate.allowed, candidate.rules = NULL, NULL, self.rules
+        candidate.histogram, candidate.allowed, candidate.is_kept = NULL, NULL, False
+        candidate.rules = self.rules
         if index < 0:
             return candidate
         cdef const Leaf* leaf = &self.leaves[index]
@@ -229,6 +231,7 @@ cdef class LeafwiseGrower:
         cdef int i, ancestor = leaf.parent
         cdef uint64_t node = 2 * <uint64_t>self.n_splits + (index == self.n_splits)
         candidate.histogram = leaf.histogram
+        candidate.is_kept = leaf.n_rows >= self.min_kept_rows
         candidate.rules.lower, candidate.rules.upper = leaf.lower, leaf.upper
         candidate.rules.key = random_bits(self.key, ~node)
         if self.may_split(leaf):
@@ -250,7 +253,8 @@ cdef class LeafwiseGrower:
                         raise MemoryError("cannot allocate a categorical split")
                 self.search.route(side, &leaf.split, leaf.goes_left)
             self.push(index)
-        if leaf.split.gain <= self.min_gain or self.n_spare == 0:
+        cdef bint is_whole = side == 1 or self.search.candidates[0].is_kept
+        if leaf.split.gain <= self.min_gain or self.n_spare == 0 or not is_whole:
             self.release_histogram(leaf)
         return 0
 

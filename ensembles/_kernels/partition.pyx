@@ -8,7 +8,7 @@ Splits keep the order of rows, so those that a round samples stay in front of th
 
 cimport cython
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -92,7 +92,11 @@ cdef class Partition:
         cdef uint16_t* rows = self.order + first_row + span.start
         cdef int count = span.stop - span.start, n_sampled = span.sampled_stop - span.start
         cdef uint8_t[MAX_BLOCK_ROWS] goes_left
-        if self.route.goes_left != NULL and column.narrow != NULL:
+        if column.entry_bins != NULL:
+            compare_listed(
+                column, first_row, self.size_of(block), rows, count, &self.route, goes_left
+            )
+        elif self.route.goes_left != NULL and column.narrow != NULL:
             look_up(column.narrow + first_row, rows, count, self.route.goes_left, goes_left)
         elif self.route.goes_left != NULL:
             look_up(column.wide + first_row, rows, count, self.route.goes_left, goes_left)
@@ -144,6 +148,25 @@ cdef inline void compare_wide(
     cdef Py_ssize_t i
     for i in range(count):
         out[i] = bin_goes_left(bins[rows[i]], route, column)
+
+
+cdef void compare_listed(
+    const BinColumn* column, int64_t first_row, int n_block_rows, const uint16_t* rows, int count,
+    const Route* route, uint8_t* out,
+) noexcept nogil:
+    cdef uint8_t[MAX_BLOCK_ROWS] by_row
+    cdef const uint32_t* entry_rows = column.entry_rows
+    cdef int64_t entry = 0, size = column.n_entries + 1
+    while size > 1:
+        entry += (size >> 1) * (entry_rows[entry + (size >> 1) - 1] < first_row)
+        size -= size >> 1
+    memset(by_row, bin_goes_left(column.zero_bin, route, column), n_block_rows)
+    while entry < column.n_entries and entry_rows[entry] < first_row + n_block_rows:
+        by_row[entry_rows[entry] - first_row] = bin_goes_left(
+            column.entry_bins[entry], route, column
+        )
+        entry += 1
+    gather(by_row, rows, count, out)
 
 
 cdef inline bint bin_goes_left(int bin, const Route* route, const BinColumn* column) noexcept nogil:

@@ -6,11 +6,11 @@ A vector instruction serves 16 or 32 rows, with no gather and no branch. The cos
 number of leaves, which may be at most 256.
 """
 
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from ensembles._kernels.columns cimport read_run
+from ensembles._kernels.columns cimport first_entry_from, read_run
 from ensembles._kernels.intrinsics cimport (
     BYTE_LANES,
     Bytes,
@@ -22,7 +22,7 @@ from ensembles._kernels.intrinsics cimport (
     bytes_store,
     bytes_xor,
 )
-from ensembles._kernels.locate cimport locate, make_locator
+from ensembles._kernels.locate cimport locate, locate_one, make_locator
 
 cdef enum:
     N_VECTORS = 8  # of slots, held in registers through a tree
@@ -63,6 +63,9 @@ cdef class Replayer:
         for index in range(self.n_encoders):
             encoder = &self.encoders[index]
             plane = planes + encoder.first_plane * BLOCK_ROWS
+            if columns[encoder.feature].entry_rows != NULL:
+                encode_entries(&encoder.locator, &columns[encoder.feature], start, count, plane)
+                continue
             read_run(&columns[encoder.feature], start, count, values)
             if encoder.entries != NULL:
                 encode_levels(encoder, values, count, plane)
@@ -151,6 +154,21 @@ cdef void replay(
         for k in range(N_VECTORS):
             bytes_store(out + start + k * BYTE_LANES, slots[k])
         start += N_VECTORS * BYTE_LANES
+
+
+cdef void encode_entries(
+    const Locator* locator, const Column* column, int64_t start, int count, uint8_t* plane
+) noexcept nogil:
+    cdef int64_t place, entry = first_entry_from(column, start)
+    cdef uint8_t rank = locate_one(locator, 0) ^ 128
+    cdef double value
+    memset(plane, rank, BLOCK_ROWS)
+    memset(plane + BLOCK_ROWS, rank + 1, BLOCK_ROWS)
+    while entry < column.n_entries and column.entry_rows[entry] < start + count:
+        value, place = (<const double*>column.data)[entry], column.entry_rows[entry] - start
+        rank = (locate_one(locator, value) if value == value else 255) ^ 128
+        plane[place], plane[BLOCK_ROWS + place] = rank, rank + 1
+        entry += 1
 
 
 cdef void encode_levels(

@@ -64,4 +64,5 @@ cdef inline double newton_step(Sums sums, const Rules* rules) noexcept nogil:
 cdef void scan(
     Cells running, int start, int stop, Sums rest, Sums total, const Rules* rules, Split* best
 ) noexcept nogil
+cdef bint may_hold_best(Cells sides, int count, Sums total, const Rules* rules) noexcept nogil
 cdef void search_numeric(Cells running, int n_bins, const Rules* rules, Split* best) noexcept nogil

@@ -10,6 +10,8 @@ from ensembles._kernels.arithmetic cimport bits_of, double_of, random_below
 cdef enum:
     CHUNK = 256  # cuts whose scores are held at once
 
+cdef double SLACK = 1 - 1e-9  # far more than the rounding errors between a screen and a scan
+
 
 cdef void search_numeric(Cells running, int n_bins, const Rules* rules, Split* best) noexcept nogil:
     cdef Sums total = sums_at(running, n_bins - 1)
@@ -27,11 +29,48 @@ cdef void scan(
     cdef int draw, cut
     narrow_down(running, &start, &stop, rest, minus(total, rest), rules)
     if not 0 < rules.n_random_cuts < stop - start:
-        scan_range(running, start, stop, rest, total, rules, best)
+        if screen(running, start, stop, rest, total, rules, False):
+            scan_range(running, start, stop, rest, total, rules, best)
         return
     for draw in range(rules.n_random_cuts):
         cut = start + random_below(rules.key, draw, stop - start)
         scan_range(running, cut, cut + 1, rest, total, rules, best)
+
+
+cdef bint may_hold_best(Cells sides, int count, Sums total, const Rules* rules) noexcept nogil:
+    """Whether any of these cuts, given by either of their sides, can reach `rules.least_gain`."""
+    return screen(sides, 0, count, Sums(0, 0, 0), total, rules, True)
+
+
+cdef inline bint screen(
+    Cells running, Py_ssize_t start, Py_ssize_t stop, Sums rest, Sums total, const Rules* rules,
+    bint counts_rows,
+) noexcept nogil:
+    """Few features beat the best so far, and ruling one out takes no division."""
+    cdef double l2 = rules.l2, fewest = rules.min_rows, most = total.count - rules.min_rows
+    cdef double bar = SLACK * (rules.least_gain * (total.hessian + 2 * l2) + toll_of(total, l2))
+    cdef double left_hessian = rest.hessian, right_hessian = total.hessian - rest.hessian
+    cdef double left_gradient = rest.gradient, right_gradient = total.gradient - rest.gradient
+    cdef double left, right, contrast
+    cdef int64_t shortfall, signs = 0
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        left = (left_hessian + running.hessian[i]) + l2
+        right = (right_hessian - running.hessian[i]) + l2
+        contrast = (
+            (left_gradient + running.gradient[i]) * right
+            - (right_gradient - running.gradient[i]) * left
+        )
+        shortfall = bits_of(bar * (left * right) - contrast * contrast)
+        if counts_rows:
+            shortfall &= ~(bits_of(running.count[i] - fewest) | bits_of(most - running.count[i]))
+        signs |= shortfall
+    return signs < 0
+
+
+cdef inline double toll_of(Sums total, double l2) noexcept nogil:
+    """The part of a score that the penalty on a second leaf takes."""
+    return total.gradient * total.gradient * l2 / (total.hessian + l2)
 
 
 cdef void scan_range(
@@ -96,10 +135,7 @@ cdef inline int64_t score_freely(
         contrast = (left_gradient + gradients[i]) * right - (right_gradient - gradients[i]) * left
         scores[i] = bits_of(contrast * contrast / (left * right))
         highest = max(highest, scores[i])
-    gain[0] = (
-        (double_of(highest) - total.gradient * total.gradient * l2 / (total.hessian + l2))
-        / (total.hessian + 2 * l2)
-    )
+    gain[0] = (double_of(highest) - toll_of(total, l2)) / (total.hessian + 2 * l2)
     return highest
 
 

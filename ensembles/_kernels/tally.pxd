@@ -5,9 +5,6 @@ from ensembles._kernels.panels cimport MAX_PANEL_WIDTH, Panel, Panels
 from ensembles._kernels.rounding cimport Rounded
 from ensembles._kernels.source cimport Cells
 
-cdef enum:
-    LOOK_AHEAD = 16  # rows; covers the latency of main memory
-
 
 cdef struct Tally:
     # What one worker has added to one panel.
@@ -19,7 +16,7 @@ cdef struct Tally:
 
 
 cdef struct Picks:
-    # The places, within one panel, of the slots that are being added.
+    # The places, within one panel, of the slots that are being added. All bundles are.
     uint8_t[MAX_PANEL_WIDTH] places
     int count
 

@@ -5,11 +5,12 @@ spills them into exact doubles before a field can overflow. Outliers and wide sl
 the doubles. `collect` adds up all workers' cells and leaves them zero.
 """
 
-from libc.stdint cimport int64_t
-from libc.string cimport memset
+from libc.stdint cimport int8_t, int64_t
 
+from ensembles._kernels.bundles cimport add_entries, add_entries_exactly
 from ensembles._kernels.intrinsics cimport prefetch, rarely
-from ensembles._kernels.layout cimport Slot
+from ensembles._kernels.layout cimport BYTE_CELLS, Slot
+from ensembles._kernels.panels cimport LOOK_AHEAD
 from ensembles._kernels.rounding cimport (
     MAX_PACKED_ROWS,
     OUTLIER,
@@ -18,14 +19,8 @@ from ensembles._kernels.rounding cimport (
     round_finely,
     unpack,
 )
-from ensembles._kernels.split cimport Sums, cells_in, plus, put, sums_at
-
-cdef enum:
-    BYTE_CELLS = 256
-
-ctypedef fused Sum:
-    uint64_t
-    double
+from ensembles._kernels.running cimport add_up_exact, add_up_packed, drain, spill
+from ensembles._kernels.split cimport cells_in
 
 ctypedef int (*PackedLoop)(
     const void* all_cells, int width, const uint32_t* words, const uint32_t* rows, int n_rows,
@@ -61,7 +56,9 @@ cdef class Tallies:
         cdef const Slot* slots
         cdef Picks* picks
         cdef int index, place
-        for index in range(self.panels.n_panels):
+        for index in range(self.panels.n_dense_panels, self.panels.n_panels):
+            self.picks[index].count = self.panels.at[index].width
+        for index in range(self.panels.n_dense_panels):
             slots = self.panels.layout.slots + self.panels.at[index].first_slot
             picks = &self.picks[index]
             picks.count = 0
@@ -87,7 +84,7 @@ cdef class Tallies:
         cdef int count, n_added, done = 0
         if picks.count == 0:
             return
-        if panel.cells == NULL:
+        if panel.cells == NULL and panel.entries == NULL:
             self.add_wide(panel, tally, words, rows, n_rows)
             return
         while done < n_rows:
@@ -97,7 +94,9 @@ cdef class Tallies:
                 continue
             self.make_room(index, tally)
             count = min(n_rows - done, MAX_PACKED_ROWS - tally.packed_rows)
-            if picks.count == panel.width:
+            if panel.entries != NULL:
+                n_added = add_entries(panel, words, rows + done, count, tally.packed)
+            elif picks.count == panel.width:
                 n_added = PACKED_LOOPS[(panel.width - 1) // 4](
                     panel.cells, panel.width, words, rows + done, count, tally.packed
                 )
@@ -134,10 +133,11 @@ cdef class Tallies:
                 drain(tally.packed + place * BYTE_CELLS, n_cells, packed)
             if tally.has_exact and tally != first:
                 drain(exact_cells(tally, place).gradient, 3 * tally.n_cells, exact.gradient)
+        cdef const int8_t* continues = self.panels.layout.slots[slot].continues
         if stays_packed:
-            add_up_packed(packed, n_cells, self.rounded.coarse_step, out)
+            add_up_packed(packed, n_cells, continues, self.rounded.coarse_step, out)
         else:
-            add_up_exact(exact, n_cells, out)
+            add_up_exact(exact, n_cells, continues, out)
 
     cdef void make_room(self, int index, Tally* tally) noexcept nogil:
         cdef const Panel* panel = &self.panels.at[index]
@@ -145,7 +145,7 @@ cdef class Tallies:
         if tally.packed_rows < MAX_PACKED_ROWS:
             return
         for pick in range(self.picks[index].count):
-            place = self.picks[index].places[pick]
+            place = pick if panel.entries != NULL else self.picks[index].places[pick]
             spill(
                 tally.packed + place * BYTE_CELLS,
                 self.panels.layout.slots[panel.first_slot + place].n_cells,
@@ -157,8 +157,12 @@ cdef class Tallies:
     cdef void add_outlier(self, int index, Tally* tally, size_t row) noexcept nogil:
         cdef const Panel* panel = &self.panels.at[index]
         cdef Pair pair = round_finely(&self.rounded.gradients[row, 0], self.rounded.fine_rounder)
-        cdef const uint8_t* cells = panel.cells + row * panel.stride
         cdef double* exact = tally.exact
+        tally.has_exact = True
+        if panel.entries != NULL:
+            add_entries_exactly(panel, row, pair, exact)
+            return
+        cdef const uint8_t* cells = panel.cells + row * panel.stride
         cdef Py_ssize_t pick, place, cell
         for pick in range(self.picks[index].count):
             place = self.picks[index].places[pick]
@@ -166,7 +170,6 @@ cdef class Tallies:
             exact[cell] += pair.gradient
             exact[cell + BYTE_CELLS] += pair.hessian
             exact[cell + 2 * BYTE_CELLS] += 1
-        tally.has_exact = True
 
     cdef void add_wide(
         self, const Panel* panel, Tally* tally, const uint32_t* words, const uint32_t* rows,
@@ -298,53 +301,3 @@ cdef inline void add_four(
 
 cdef inline Cells exact_cells(const Tally* tally, int place) noexcept nogil:
     return cells_in(tally.exact + place * 3 * <int64_t>tally.n_cells, tally.n_cells)
-
-
-cdef void spill(uint64_t* packed, Py_ssize_t n_cells, Pair step, Cells out) noexcept nogil:
-    cdef Py_ssize_t cell
-    cdef Pair pair
-    cdef double count
-    for cell in range(n_cells):
-        pair = unpack(packed[cell], step, &count)
-        out.gradient[cell] += pair.gradient
-        out.hessian[cell] += pair.hessian
-        out.count[cell] += count
-    memset(packed, 0, n_cells * sizeof(uint64_t))
-
-
-cdef inline void drain(Sum* sums, Py_ssize_t n_cells, Sum* out) noexcept nogil:
-    cdef Py_ssize_t cell
-    for cell in range(n_cells):
-        out[cell] += sums[cell]
-        sums[cell] = 0
-
-
-cdef void add_up_packed(uint64_t* packed, Py_ssize_t n_cells, Pair step, Cells out) noexcept nogil:
-    cdef uint64_t[BYTE_CELLS] running
-    cdef uint64_t so_far = 0
-    cdef Py_ssize_t cell
-    cdef Pair pair
-    cdef double count
-    for cell in range(n_cells):
-        so_far += packed[cell]
-        running[cell] = so_far
-    memset(packed, 0, n_cells * sizeof(uint64_t))
-    for cell in range(n_cells):
-        pair = unpack(running[cell], step, &count)
-        put(out, cell, Sums(pair.gradient, pair.hessian, count))
-
-
-cdef void add_up_exact(Cells exact, Py_ssize_t n_cells, Cells out) noexcept nogil:
-    """Two cells a step, which halves the chain of dependent additions."""
-    cdef Sums first, so_far = Sums(0, 0, 0)
-    cdef Py_ssize_t pair
-    for pair in range(n_cells // 2):
-        first = sums_at(exact, 2 * pair)
-        put(out, 2 * pair, plus(so_far, first))
-        so_far = plus(so_far, plus(first, sums_at(exact, 2 * pair + 1)))
-        put(out, 2 * pair + 1, so_far)
-    if n_cells % 2:
-        put(out, n_cells - 1, plus(so_far, sums_at(exact, n_cells - 1)))
-    memset(exact.gradient, 0, n_cells * sizeof(double))
-    memset(exact.hessian, 0, n_cells * sizeof(double))
-    memset(exact.count, 0, n_cells * sizeof(double))

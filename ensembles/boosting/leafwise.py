@@ -58,7 +58,9 @@ class HistogramGrower:
         self._train, self._validation = train, validation
         self._spread = spread = rows.spread
         self._grown: list[GrownTree] = []
-        self._binning = binning or Binning.fit(team, rows, schema, settings.max_bins)
+        self._binning = binning or Binning.fit(
+            team, rows, schema, settings.max_bins, settings.min_rows
+        )
         bins = self._binning.apply(team, rows)
         has_missing = spread.combine(bins.has_missing, np.logical_or)
         self._growth = growth = _growth(settings, self._binning, has_missing, train, units)
@@ -76,14 +78,15 @@ class HistogramGrower:
         if self._sampling or 24 * int(growth.n_bins.sum()) * self._n_caches > MAX_ROOT_BYTES:
             self._n_caches = 1
         self._grids = Grids(team, spread, self._n_caches, loss.kind == LossKind.SQUARED)
-        layout = Layout(growth.n_bins, has_missing)
+        layout = Layout(growth.n_bins, has_missing, bins.zero_bins)
         marks = self._sampling.marks if self._sampling else None
         partition = Partition(team, bins, growth.max_leaves, marks)
         self._leaves = Leaves(partition, rows.weights, rows.weight_step)
         shard = Shard(team, Panels(team, bins, layout), partition, self._grids.rounded)
+        features, groups = self._binning.features, settings.interactions.groups
         choice = FeatureChoice(
-            schema.n_features,
-            settings.interactions.groups,
+            len(features),
+            None if groups is None else groups[:, features],
             settings.interactions.max_features,
             settings.feature_share,
             settings.tree_feature_share,
@@ -191,7 +194,7 @@ def _growth(
         is_categorical=binning.is_categorical,
         has_many_levels=binning.has_many_levels,
         hides_missing=has_missing & (settings.row_share < 1),
-        monotone=settings.monotone,
+        monotone=settings.monotone[binning.features],
         max_leaves=min(settings.max_leaves or possible_leaves, possible_leaves),
         max_depth=max_depth,
         min_rows=min(settings.min_rows, n_rows),
@@ -204,4 +207,5 @@ def _growth(
         is_depthwise=settings.is_depthwise,
         n_random_cuts=settings.n_random_cuts,
         path_smoothing=settings.path_smoothing,
+        min_kept_rows=0,
     )

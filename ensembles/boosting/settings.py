@@ -61,4 +61,5 @@ class Growth:
     is_depthwise: bool = False
     n_random_cuts: int = 0
     path_smoothing: float = 0.0
+    min_kept_rows: int = 0  # in a leaf whose histogram is worth keeping
     pool_bytes: int = 1 << 28  # for the histograms of leaves that wait to be split

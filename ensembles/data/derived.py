@@ -83,8 +83,8 @@ class DerivedSchema(Schema):
         names = self.source.names or [f"x{place}" for place in range(self.source.n_features)]
         return tuple(each.label(names) for each in self.derived)
 
-    def encode(self, X: Any, owner: str, accept_sparse: bool = False) -> Table:
-        return self.extend(self.source.encode(X, owner, accept_sparse))
+    def encode(self, X: Any, owner: str) -> Table:
+        return self.extend(self.source.encode(X, owner))
 
     def extend(self, table: Table) -> Table:
         """Append the derived columns to a table that `source` encoded."""

@@ -48,11 +48,10 @@ class Schema:
         cls,
         X: Any,
         categorical_features: Any = "from_dtype",
-        accept_sparse: bool = False,
         fit_column: Callable[[Raw, bool | None], tuple[Column, np.ndarray]] = Column.fit,
     ) -> tuple["Schema", Table]:
         """Learn the columns of `X`, and encode it."""
-        if accept_sparse and issparse(X):
+        if issparse(X):
             check_shape(X.shape)
             check_table(*X.shape)
             if any(declared_mask(categorical_features, X.shape[1], None) or ()):
@@ -72,9 +71,9 @@ class Schema:
         columns, arrays = zip(*fitted, strict=True)
         return cls(columns, source.names), Table(source.n_rows, list(arrays))
 
-    def encode(self, X: Any, owner: str, accept_sparse: bool = False) -> Table:
+    def encode(self, X: Any, owner: str) -> Table:
         """Encode `X` as in fit. `owner` is the estimator's class name, for messages."""
-        if accept_sparse and issparse(X):
+        if issparse(X):
             check_shape(X.shape)
             check_names(self.names, None, owner)
             self._check_width(X.shape[1], owner)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from ensembles.data.errors import listing
 from ensembles.data.frames import Reader, read_cells, read_frame
@@ -37,7 +36,6 @@ def open_source(X: Any) -> Source:
         labels, columns, read = frame
         _check_size(len(X), len(columns))
         return Source(len(X), columns, read, _feature_names(labels))
-    refuse_sparse(X, "X")
     array = np.asarray(X)
     if array.ndim == 0 and array.dtype == object:
         raise TypeError(
@@ -49,14 +47,6 @@ def open_source(X: Any) -> Source:
 
 def is_records(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], dict | Mapping)
-
-
-def refuse_sparse(value: Any, name: str) -> None:
-    if issparse(value):
-        raise TypeError(
-            f"Sparse data was passed for {name}, but dense data is required. Use '.toarray()' to "
-            "convert it to a dense array."
-        )
 
 
 def _open_array(X: np.ndarray) -> Source:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from ensembles.data.cells import NUMBERS, TEXT
@@ -15,7 +16,6 @@ from ensembles.data.frames import find_series_reader, is_from, read_frame
 from ensembles.data.limits import MAX_CLASSES
 from ensembles.data.misread import describe_text, refuse_misread_labels
 from ensembles.data.raw import Coded, Values, from_array, typed
-from ensembles.data.source import refuse_sparse
 
 _CALLER_OF_FIT = 5  # frames up from the warning: two helpers, the public function, `fit`
 
@@ -205,7 +205,11 @@ def _open(value: Any, name: str) -> tuple[tuple[int, ...], Any, Callable[[Any], 
         return (len(value),), [value], read
     if frame := read_frame(value):
         return (len(value), len(frame[1])), frame[1], frame[2]
-    refuse_sparse(value, name)
+    if issparse(value):
+        raise TypeError(
+            f"Sparse data was passed for {name}, but dense data is required. Use '.toarray()' to "
+            "convert it to a dense array."
+        )
     if isinstance(value, list | tuple):
         # As objects, because NumPy would turn a NaN among strings into the label "nan".
         value = np.array(value, object)

@@ -83,7 +83,7 @@ class AdaBoost(ExplainedVote, meta.MetaEnsemble):
             X = draft._foreign_input(X, is_first=True, allow_nd=True)
             n_rows = X.shape[0]
         else:
-            schema, table = Schema.fit(X, tree.categorical_features, accept_sparse=True)
+            schema, table = Schema.fit(X, tree.categorical_features)
             n_rows = table.n_rows
         targets = draft._learn_targets(y, n_rows)
         kept, weights = meta.drawable_rows(sample_weight, n_rows)

@@ -47,7 +47,7 @@ class Averaged(ExplainedMean, MultiOutputMixin, Estimator):
         schema = self._fitted_model().schema
         if not checks_names and isinstance(X, np.ndarray):
             schema = replace(schema, names=None)
-        return schema.encode(X, type(self).__name__, accept_sparse=True)
+        return schema.encode(X, type(self).__name__)
 
     def _means(self, X: Any, checks_names: bool = True) -> np.ndarray:
         model = self._fitted_model()

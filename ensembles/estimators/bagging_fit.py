@@ -222,7 +222,7 @@ class Bagging(ExplainedMean, meta.MetaEnsemble, ABC):
     def _read(self, X: Any, tree: DecisionTree) -> tuple[Schema, Table]:
         if self._model:
             return self._model.schema, self._encode(X)
-        return Schema.fit(X, tree.categorical_features, accept_sparse=True)
+        return Schema.fit(X, tree.categorical_features)
 
     def _sampling(self, n_rows: int, sample_weight: Any) -> Sampling:
         kind = Sampling if self.bootstrap else Pasting

@@ -103,7 +103,7 @@ class ClassicBooster(CallbackSupportMixin, ExplainedInit, MemberSequence, Booste
         if earlier:
             schema, table = earlier.schema, self._encode(X)
         else:
-            schema, table = Schema.fit(X, self.categorical_features, accept_sparse=True)
+            schema, table = Schema.fit(X, self.categorical_features)
             draft._seed, draft._has_init = _seed_from(self.random_state), self.init is not None
         weights = row_weights(sample_weight, table.n_rows)
         targets = draft._learn_targets(y, table.n_rows, is_warm=bool(earlier))
@@ -241,7 +241,7 @@ class ClassicBooster(CallbackSupportMixin, ExplainedInit, MemberSequence, Booste
             yield tree
 
     def _encode(self, X: Any) -> Table:
-        return self._fitted_model().schema.encode(X, type(self).__name__, accept_sparse=True)
+        return self._fitted_model().schema.encode(X, type(self).__name__)
 
     def _predict(self, X: Any, output: Output) -> np.ndarray:
         self._fitted_model()

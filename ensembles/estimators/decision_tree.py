@@ -53,7 +53,7 @@ class DecisionTree(Averaged):
         self
         """
         rule.check_parameters(self, self._rules)
-        schema, table = Schema.fit(X, self.categorical_features, accept_sparse=True)
+        schema, table = Schema.fit(X, self.categorical_features)
         targets = cart_fit.Targets.of(y, table.n_rows, self.criterion)
         weights = row_weights(sample_weight, table.n_rows)
         weights = targets.weigh(getattr(self, "class_weight", None), weights)

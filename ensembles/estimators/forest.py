@@ -95,7 +95,7 @@ class Forest(Averaged, ABC):
         if earlier:
             schema, table = earlier.schema, self._encode(X)
         else:
-            schema, table = Schema.fit(X, self.categorical_features, accept_sparse=True)
+            schema, table = Schema.fit(X, self.categorical_features)
         targets = Targets.of(y, table.n_rows, self.criterion, self._classes() if earlier else None)
         self._check_outputs(y, targets)
         sampling = self._sampling(targets, row_weights(sample_weight, table.n_rows))

@@ -64,10 +64,10 @@ class Given:
             if self.X is None and value is not None:
                 raise ValueError(f"{name} is provided, but X_val was not provided.")
 
-    def learn_schema(self, categorical_features: Any, accept_sparse: bool) -> tuple[Schema, Table]:
+    def learn_schema(self, categorical_features: Any) -> tuple[Schema, Table]:
         if isinstance(self.X, Encoded):
             return self.X.schema, self.X.table
-        return Schema.fit(self.X, categorical_features, accept_sparse)
+        return Schema.fit(self.X, categorical_features)
 
     def weights(self, n_rows: int) -> np.ndarray | None:
         if isinstance(self.X, Encoded):
@@ -75,7 +75,7 @@ class Given:
         return row_weights(self.sample_weight, n_rows, "sample_weight" + self.suffix)
 
 
-def encode(schema: Schema, X: Any, owner: str, accept_sparse: bool) -> Table:
+def encode(schema: Schema, X: Any, owner: str) -> Table:
     if not isinstance(X, Encoded):
-        return schema.encode(X, owner, accept_sparse)
+        return schema.encode(X, owner)
     return schema.extend(X.table) if isinstance(schema, DerivedSchema) else X.table

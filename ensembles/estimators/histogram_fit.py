@@ -36,7 +36,6 @@ from ensembles.model.additive import AdditiveModel
 from ensembles.threads import thread_team
 
 MAX_ROWS = 2**32 - 1
-ACCEPTS_SPARSE = False  # until the grower does
 
 Fold = tuple[Rows, Rows | None]  # what a member trains on, and what it leaves out
 
@@ -98,7 +97,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = ACCEPTS_SPARSE
+        tags.input_tags.sparse = True
         return tags
 
     def _get_metadata_request(self) -> Any:
@@ -161,7 +160,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
             schema, table = self._model.schema, self._encode(given.X)
             schema.check_categorical_features(self.categorical_features)
         else:
-            schema, table = given.learn_schema(self.categorical_features, ACCEPTS_SPARSE)
+            schema, table = given.learn_schema(self.categorical_features)
             self._seed = int(check_random_state(self.random_state).randint(2**32 - 1, dtype="u8"))
             self.__dict__.pop("_watched", None)
         if table.n_rows > MAX_ROWS:
@@ -177,7 +176,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         """Find the columns that have a role of their own."""
 
     def _read_validation(self, schema: Schema, given: Given) -> Part:
-        table = encode(schema, given.X, type(self).__name__, ACCEPTS_SPARSE)
+        table = encode(schema, given.X, type(self).__name__)
         weights = given.weights(table.n_rows)
         targets = self._validation_targets(given.y, table.n_rows)
         weights = self._validation_weights(given.y, targets, weights)
@@ -196,7 +195,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         return rows
 
     def _encode(self, X: Any) -> Table:
-        return encode(self._fitted_model().schema, X, type(self).__name__, ACCEPTS_SPARSE)
+        return encode(self._fitted_model().schema, X, type(self).__name__)
 
     def _constraints(self, schema: Schema) -> tuple[np.ndarray, Interactions]:
         if self.monotonic_cst is not None and self._loss.kind == LossKind.SOFTMAX:
@@ -280,7 +279,8 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         work = n_members * plan.max_rounds * self._loss.n_scores * work_per_tree
         with thread_team(self.n_jobs, work) as team:
             if n_members > 1:
-                binning = Binning.fit(team, rows.normalised(), schema, plan.members[0].max_bins)
+                limits = plan.members[0].max_bins, min(each.min_rows for each in plan.members)
+                binning = Binning.fit(team, rows.normalised(), schema, *limits)
             for member in members:
                 now = time.monotonic()
                 own_deadline = now + (deadline - now) / (n_members - len(outcomes))

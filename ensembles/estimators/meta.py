@@ -142,7 +142,7 @@ class MetaEnsemble(MemberSequence, MetaEstimatorMixin, Estimator):
 
     def _encode(self, X: Any) -> Table:
         schema = self._trees_for("encoding").schema
-        return schema.encode(X, type(self).__name__, accept_sparse=True)
+        return schema.encode(X, type(self).__name__)
 
     def _foreign_input(self, X: Any, is_first: bool = False, allow_nd: bool = False) -> Any:
         """An array, as scikit-learn hands to members; but a frame with text stays a frame."""

@@ -77,7 +77,7 @@ def _read_batches(estimator: Any, given: Given, given_val: Given, spool: Spool) 
     if isinstance(given.X, Batches):
         given = _joined(given, reader, spool)
     if isinstance(given_val.X, Batches):
-        schema = reader.schema or given.learn_schema(estimator.categorical_features, True)[0]
+        schema = reader.schema or given.learn_schema(estimator.categorical_features)[0]
         given_val = _joined(given_val, piece_reader(estimator, schema), spool)
     return [given, given_val]
 

@@ -136,7 +136,7 @@ class BaggedIntervals(Intervals):
 def _calibrate_foreign(X: Any, targets: np.ndarray, predictions: np.ndarray) -> Calibration:
     """Other libraries' members take input that trees do not. Then widths follow the prediction."""
     try:
-        schema, table = Schema.fit(X, accept_sparse=True)
+        schema, table = Schema.fit(X)
     except (TypeError, ValueError):
         inputs, table = Inputs.none(), Table(len(targets), [predictions])
     else:

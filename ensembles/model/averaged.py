@@ -137,4 +137,4 @@ class TreeView(Nodes):
         return values[:, 0] if self.n_outputs == 1 else values
 
     def _encode(self, X: Any) -> Table:
-        return self.model.schema.encode(X, "tree_", accept_sparse=True)
+        return self.model.schema.encode(X, "tree_")

@@ -9,7 +9,6 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
 
 from ensembles.data import Schema
 
@@ -133,7 +132,6 @@ def test_records_match_by_key():
         ([[1, 2], [3]], ValueError, "row 0 has 2 values and row 1 has 1"),
         ([[1], [1j]], ValueError, "Complex data not supported"),
         (np.ones((1, 1), complex), ValueError, "Complex data not supported"),
-        (sparse.eye_array(2), TypeError, "Sparse data"),
         (None, TypeError, "is a NoneType"),
         ({"a": 1}, TypeError, "is a dict"),
         ([{"a": 1}], TypeError, "list of dicts"),

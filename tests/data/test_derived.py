@@ -28,7 +28,7 @@ def awkward_numbers(seed, n_rows):
 def test_formulas_are_plain_arithmetic(container):
     X = awkward_numbers(0, 700)
     schema = DerivedSchema.of(Schema.fit(X)[0], FORMULAS)
-    columns = schema.encode(container(X), "Model", accept_sparse=True).columns
+    columns = schema.encode(container(X), "Model").columns
     a, b, c = X.T
     with np.errstate(all="ignore"):
         expected = [a, b, c, a + -0.3 * c + 7.1 * b, a * b, c / b]

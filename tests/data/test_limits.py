@@ -22,7 +22,7 @@ def test_too_large_a_table(model, shape, cause):
 
 def test_a_sparse_matrix_is_refused_before_it_is_converted():
     with pytest.raises(ValueError, match="features, but at most"):
-        Schema.fit(coo_array((2, 2**60)), accept_sparse=True)
+        Schema.fit(coo_array((2, 2**60)))
 
 
 @each_classifier

@@ -15,7 +15,7 @@ from ensembles.data import Schema, apply_class_weight, encode_classes, numeric_t
 class Constant(BaseEstimator):
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
     def learn_columns(self, X):

@@ -147,7 +147,7 @@ def test_ranks_follow_the_values(as_sparse):
     X, _ = problem(random, "gini", 1001)
     X = np.column_stack([X, np.zeros(1001), np.full(1001, np.nan), random.integers(-5, 256, 1001)])
     rows = np.flatnonzero(random.random(1001) < 0.9)
-    schema, table = Schema.fit(sparse.csr_array(X) if as_sparse else X, accept_sparse=True)
+    schema, table = Schema.fit(sparse.csr_array(X) if as_sparse else X)
     ranked = RankedTable.of(Team(), table, schema.is_categorical, rows)
     for feature, column in enumerate(X[rows].T):
         values, dense, entries = (

@@ -96,8 +96,8 @@ def test_slots_hold_each_varying_feature_once_within_a_byte(seed):
     random = np.random.default_rng(seed)
     n_bins = random.choice([2, 3, 4, 9, 17, 100, 256, 257, 900], 60).astype(np.intc)
     has_missing = random.random(60) < 0.3
-    layout = Layout(n_bins, has_missing)
-    slots = [layout.members(slot) for slot in range(layout.n_slots)]
+    layout = Layout(n_bins, has_missing, np.full(len(n_bins), -1, np.intc))
+    slots = [layout.members_of(slot) for slot in range(layout.n_slots)]
     features = sorted(feature for slot in slots for feature, _, _ in slot)
     assert features == np.flatnonzero((n_bins > 2) | has_missing).tolist()
     for index, slot in enumerate(slots):

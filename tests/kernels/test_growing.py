@@ -29,7 +29,7 @@ class Rows:
     def __init__(self, team, codes, n_bins, max_leaves=2, is_sampled=None):
         identities = [np.append(size - 1, np.arange(size)).astype(np.uint32) for size in n_bins]
         self.bins = Bins(team, Columns(codes), None, identities, n_bins)
-        self.layout = Layout(n_bins, self.bins.has_missing)
+        self.layout = Layout(n_bins, self.bins.has_missing, self.bins.zero_bins)
         self.partition = Partition(team, self.bins, max_leaves, is_sampled)
         self.grids = Grids(team, Spread.whole(codes.shape[1]), 2, False)
         self.rounded = self.grids.rounded
@@ -66,7 +66,7 @@ def test_root_histograms_follow_changing_gradients(team, n_rows, n_bins):
         steps = rows.grids.round(pairs, output)
         expected = reference.rounded(pairs, *steps)[0]
         for slot, cells in enumerate(rows.root()):
-            column = sum(codes[i] * stride for i, _, stride in rows.layout.members(slot))
+            column = sum(codes[i] * stride for i, _, stride in rows.layout.members_of(slot))
             assert_array_equal(cells, reference.histogram(column, expected, cells.shape[1]))
 
 
@@ -119,6 +119,7 @@ def test_rounding_is_unbiased_and_small(team):
         {"max_step": 2.5},
         {"monotone": np.int8([1, -1, 1, 0, 0, 0, 0])},
         {"pool_bytes": 0},
+        {"min_kept_rows": 1_500},
         {"l1": 300.0, "l2": 5.0},
         {"min_gain": 900.0},
         {"is_depthwise": True},
