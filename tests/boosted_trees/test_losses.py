@@ -39,6 +39,17 @@ def test_quantiles_cover_their_shares(multi_strategy):
     assert_allclose(shares, [0.2, 0.5, 0.8], atol=0.03)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_leaf_takes_the_quantile_of_its_rows(is_weighted):
+    X, y = data("quantiles", 40_000).values()
+    weights = np.random.default_rng(0).integers(1, 9, len(y)) ** 3
+    model = make("quantiles", quantile=0.875, n_estimators=1, learning_rate=1, subsample=0.5)
+    leaves = model.fit(X, y, weights if is_weighted else None).apply(X).ravel()
+    for rows in (leaves == leaf for leaf in np.unique(leaves)):
+        rule = {"weights": weights[rows], "method": "inverted_cdf"} if is_weighted else {}
+        assert_allclose(model.predict(X[rows][:1]), np.quantile(y[rows], 0.875, **rule))
+
+
 def test_quantiles_never_cross():
     model = fitted("quantiles", quantile=[0.49, 0.5, 0.51], learning_rate=1, min_samples_leaf=2)
     assert (np.diff(model.predict_raw(X)) < 0).any()

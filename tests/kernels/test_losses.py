@@ -103,7 +103,7 @@ def test_exact_sum_rounds_once(seed):
     assert exact_sum(values, weights) == math.fsum(values * weights)
 
 
-@pytest.mark.parametrize("n_values", [1, 2, 3, 10, 1001])
+@pytest.mark.parametrize("n_values", [1, 2, 3, 10, 1001, 9000])
 @pytest.mark.parametrize("quantile", [0.001, 0.25, 0.5, 0.9])
 @pytest.mark.parametrize("decimals", [0, 8])
 def test_quantiles(n_values, quantile, decimals):
