@@ -37,7 +37,8 @@ cdef class Arena:
             raise MemoryError(f"cannot allocate {count} items of {item_size} bytes")
         cdef Py_ssize_t size = count * item_size
         block = np.zeros(size + 2 * CACHE_LINE, np.uint8)
-        cdef char* first = <char*>self.borrow(block, np.uint8)
+        self.arrays.append(block)
+        cdef char* first = <char*>cnp.PyArray_DATA(block)
         cdef char* start = first + (-<size_t>first & (CACHE_LINE - 1))
         forbid_memory(first, size + 2 * CACHE_LINE)
         allow_memory(start, size)

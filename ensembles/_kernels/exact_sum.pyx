@@ -13,6 +13,7 @@ from ensembles._kernels.columns cimport Column, column_of, read_run
 
 cdef enum:
     RUN = 256
+    GROUP = 64  # buckets that are ruled out together, since nearly all are empty
 
 
 def exact_sum(values, const double[::1] weights=None):
@@ -44,21 +45,30 @@ def exact_parts(values, const double[::1] weights=None):
 cdef list parts_of(const Bucket* buckets, int n_workers):
     """Of `n_workers` consecutive sets of buckets."""
     cdef list parts = []
-    cdef int bucket, worker, exponent
-    cdef int64_t high, low
-    cdef double sign
-    for bucket in range(N_BUCKETS):
-        high = low = 0
+    cdef Py_ssize_t group, bucket, worker
+    cdef int64_t any_bits
+    for group in range(N_BUCKETS // GROUP):
+        any_bits = 0
         for worker in range(n_workers):
-            high += buckets[worker * N_BUCKETS + bucket].high
-            low += buckets[worker * N_BUCKETS + bucket].low
-        exponent = bucket % (N_BUCKETS // 2)
-        if high == 0 or exponent == 0:
-            continue
-        # Carry, so that each part has few enough bits to be a double.
-        sign = 1 if bucket == exponent else -1
-        high += low >> HALF_BITS
-        low = (low & (1LL << HALF_BITS) - 1) + ((high & (1LL << HALF_BITS) - 1) << HALF_BITS)
-        parts.append(sign * ldexp(high >> HALF_BITS, exponent - 1023))
-        parts.append(sign * ldexp(low, exponent - 1023 - 52))
+            for bucket in range(GROUP):
+                any_bits |= buckets[worker * N_BUCKETS + group * GROUP + bucket].high
+        for bucket in range(GROUP if any_bits else 0):
+            append_parts(parts, buckets, n_workers, group * GROUP + bucket)
     return parts
+
+
+cdef inline int append_parts(list parts, const Bucket* buckets, int n_workers, int bucket) except -1:
+    cdef int worker, exponent = bucket % (N_BUCKETS // 2)
+    cdef int64_t high = 0, low = 0
+    cdef double sign = 1 if bucket == exponent else -1
+    for worker in range(n_workers):
+        high += buckets[worker * N_BUCKETS + bucket].high
+        low += buckets[worker * N_BUCKETS + bucket].low
+    if high == 0 or exponent == 0:
+        return 0
+    # Carry, so that each part has few enough bits to be a double.
+    high += low >> HALF_BITS
+    low = (low & (1LL << HALF_BITS) - 1) + ((high & (1LL << HALF_BITS) - 1) << HALF_BITS)
+    parts.append(sign * ldexp(high >> HALF_BITS, exponent - 1023))
+    parts.append(sign * ldexp(low, exponent - 1023 - 52))
+    return 0

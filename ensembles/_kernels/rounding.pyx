@@ -47,8 +47,14 @@ cdef class Rounded:
         self.outlier_exponents = counts
         with nogil:
             self.team.run(round_job, <void*>self, divide_up(self.n_rows, RUN), 2 * self.n_rows)
-        self.has_outliers = counts.any()
-        return counts.sum(axis=0)
+        cdef int64_t* totals = &self.outlier_exponents[0, 0, 0]
+        cdef int64_t place, n_outliers = 0
+        for place in range(512, 512 * self.team.size):
+            totals[place % 512] += totals[place]
+        for place in range(512):
+            n_outliers += totals[place]
+        self.has_outliers = n_outliers > 0
+        return counts[0]
 
     def set_fine_steps(self, steps):
         self.fine_rounder = Pair(rounder_for(steps[0]), rounder_for(steps[1]))

@@ -6,5 +6,5 @@ def route_missing(
     splits: np.ndarray, routes: np.ndarray, leaf_weights: np.ndarray, n_bins: np.ndarray
 ) -> None: ...
 def leaf_values(
-    splits: np.ndarray, leaf_sums: np.ndarray, leaf_counts: np.ndarray, settings: Growth
+    splits: np.ndarray, leaf_sums: np.ndarray, counts: np.ndarray, settings: Growth
 ) -> np.ndarray: ...

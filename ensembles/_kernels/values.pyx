@@ -12,11 +12,16 @@ from ensembles._kernels.partition cimport UNDECIDED, TreeSplit
 from ensembles._kernels.split cimport Rules, Sums, newton_step
 
 
-def route_missing(TreeSplit[::1] splits, uint8_t[::1] routes, leaf_weights, const int[::1] n_bins):
+def route_missing(
+    TreeSplit[::1] splits, uint8_t[::1] routes, const double[:] leaf_weights, const int[::1] n_bins
+):
     """Make each split that met no missing value send them to its heavier child."""
     cdef int index, n_splits = splits.shape[0]
-    cdef double[:, ::1] weights = node_sums(splits, leaf_weights[:, None])
+    cdef double[:, ::1] weights = np.empty((2 * n_splits + 1, 1))
     cdef TreeSplit* split
+    for index in range(n_splits + 1):
+        weights[n_splits + index, 0] = leaf_weights[index]
+    sum_upwards(splits, weights)
     for index in range(n_splits):
         split = &splits[index]
         if split.missing_left == UNDECIDED:
@@ -28,17 +33,24 @@ def route_missing(TreeSplit[::1] splits, uint8_t[::1] routes, leaf_weights, cons
                 routes[split.route_start + n_bins[split.feature] - 1] = split.missing_left
 
 
-def leaf_values(const TreeSplit[::1] splits, leaf_sums, leaf_counts, settings):
+def leaf_values(
+    const TreeSplit[::1] splits, const double[:, :, :] leaf_sums, const double[:] counts, settings
+):
     """Each leaf's Newton step, within the step limit and the monotone constraints.
 
     `leaf_sums` is (n_outputs, n_leaves, 2), and the result (n_outputs, n_leaves).
     """
-    cdef Py_ssize_t output, n_outputs = len(leaf_sums), n_splits = splits.shape[0]
+    cdef Py_ssize_t leaf, output, n_outputs = leaf_sums.shape[0], n_splits = splits.shape[0]
     cdef const int8_t[::1] monotone = settings.monotone
-    by_leaf = np.empty((n_splits + 1, 2 * n_outputs + 1))
-    by_leaf[:, 0], by_leaf[:, 1:] = leaf_counts, leaf_sums.swapaxes(0, 1).reshape(n_splits + 1, -1)
-    cdef double[:, ::1] sums = node_sums(splits, by_leaf)
-    cdef double[:, ::1] values = np.empty((n_outputs + 2, 2 * n_splits + 1))  # then two of bounds
+    cdef double[:, ::1] sums = np.empty((2 * n_splits + 1, 2 * n_outputs + 1))
+    cdef double[:, ::1] nodes = np.empty((3, 2 * n_splits + 1))  # values and their two bounds
+    cdef double[:, ::1] values = np.empty((n_outputs, n_splits + 1))
+    for leaf in range(n_splits + 1):
+        sums[n_splits + leaf, 0] = counts[leaf]
+        for output in range(n_outputs):
+            sums[n_splits + leaf, 2 * output + 1] = leaf_sums[output, leaf, 0]
+            sums[n_splits + leaf, 2 * output + 2] = leaf_sums[output, leaf, 1]
+    sum_upwards(splits, sums)
     cdef double smoothing = settings.path_smoothing
     cdef Rules rules
     rules.l1, rules.l2, rules.upper = settings.l1, settings.l2, settings.max_step
@@ -46,9 +58,11 @@ def leaf_values(const TreeSplit[::1] splits, leaf_sums, leaf_counts, settings):
     for output in range(n_outputs):
         descend(
             splits, sums, output, rules, &monotone[0], smoothing,
-            &values[output, 0], &values[n_outputs, 0], &values[n_outputs + 1, 0],
+            &nodes[0, 0], &nodes[1, 0], &nodes[2, 0],
         )
-    return values.base[:n_outputs, n_splits:].copy()
+        for leaf in range(n_splits + 1):
+            values[output, leaf] = nodes[0, n_splits + leaf]
+    return values.base
 
 
 cdef void descend(
@@ -74,18 +88,15 @@ cdef void descend(
         values[left], values[right] = min(values[left], middle), max(values[right], middle)
 
 
-cdef double[:, ::1] node_sums(const TreeSplit[::1] splits, leaf_sums):
+cdef void sum_upwards(const TreeSplit[::1] splits, double[:, ::1] sums) noexcept:
+    """Fill in the splits' rows from the leaves'."""
     cdef int index, part, n_splits = splits.shape[0]
-    array = np.empty((2 * n_splits + 1, leaf_sums.shape[1]))
-    array[n_splits:] = leaf_sums
-    cdef double[:, ::1] sums = array
     for index in reversed(range(n_splits)):
         for part in range(sums.shape[1]):
             sums[index, part] = (
                 sums[node_of(splits[index].left, n_splits), part]
                 + sums[node_of(splits[index].right, n_splits), part]
             )
-    return sums
 
 
 cdef inline int node_of(int child, int n_splits) noexcept:

@@ -20,7 +20,7 @@ def random_folds(
         yield from _group_folds(rows.groups, n_held, n_folds, np.random.RandomState(seed))
         return
     spread, classes = rows.spread, rows.targets if stratify else None
-    n_parts = round(1 / size)
+    n_parts = round(min(1 / size, spread.n_rows))
     if n_folds == 1 or not math.isclose(n_parts * size, 1) or not 1 < n_parts <= spread.n_rows / 4:
         yield from (spread.hold_out(n_held, seed + fold, classes) for fold in range(n_folds))
         return

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 from ensembles.boosting.scores import Scores
@@ -16,13 +16,17 @@ class ModelSoFar:
     """Stands in for the model of a fit in progress, which is built only if somebody uses it."""
 
     def __init__(self, build: Callable[[], AdditiveModel], n_rounds: int) -> None:
-        self._build, self.n_rounds = cache(build), n_rounds
+        self._build, self.n_rounds = build, n_rounds
+
+    @cached_property
+    def _built(self) -> AdditiveModel:
+        return self._build()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._build(), name)
+        return getattr(self._built, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._build().__reduce__()
+        return self._built.__reduce__()
 
 
 Judge = Callable[[Scores, ModelSoFar], float]  # rates some rows; higher is better
