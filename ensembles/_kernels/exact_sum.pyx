@@ -57,7 +57,7 @@ cdef list parts_of(const Bucket* buckets, int n_workers):
     return parts
 
 
-cdef inline int append_parts(list parts, const Bucket* buckets, int n_workers, int bucket) except -1:
+cdef int append_parts(list parts, const Bucket* buckets, int n_workers, int bucket) except -1:
     cdef int worker, exponent = bucket % (N_BUCKETS // 2)
     cdef int64_t high = 0, low = 0
     cdef double sign = 1 if bucket == exponent else -1

@@ -18,6 +18,8 @@ from ensembles.data import Table
 from ensembles.model.additive import AdditiveModel
 from ensembles.model.trees import Trees, starts
 
+MAX_LEAF_VALUE = 1e140  # far beyond any target, and sums of such still have a finite square
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -74,7 +76,7 @@ def boost(
     model, n_surplus = booster.model(), stopping.n_surplus if stopping else 0
     if n_surplus:
         model = replace(model, trees=_rounds(model, 0, booster.n_rounds - n_surplus))
-    if not np.isfinite(model.trees.value).all():
+    if not np.abs(model.trees.value).max() <= MAX_LEAF_VALUE:
         raise ValueError(f"The fit diverged. Lower learning_rate={member.settings.learning_rate}.")
     curves = (stopping.train_scores, stopping.validation_scores) if stopping else ([], [])
     train_curve, validation_curve = (curve[: len(curve) - n_surplus] for curve in curves)

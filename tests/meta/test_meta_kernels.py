@@ -77,7 +77,7 @@ def test_losses_of_classic_gradient_boosting(kind):
     errors, sign = y - scores[0], 2 * y - 1
     if kind == LossKind.HUBER:
         losses = np.where(abs(errors) <= 0.7, errors**2 / 2, 0.7 * (abs(errors) - 0.35))
-        expected = [np.clip(errors, -0.7, 0.7), np.ones(700)]
+        expected = [np.clip(errors, -0.7, 0.7), np.minimum(1, 0.7 / abs(errors))]
     else:
         losses = np.exp(-sign * scores[0])
         expected = [sign * losses, losses]
