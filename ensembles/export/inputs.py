@@ -8,7 +8,7 @@ import numpy as np
 
 from ensembles.data import Column, Schema
 from ensembles.data.cells import NUMBERS, TEXT, microseconds
-from ensembles.data.column import MIXED
+from ensembles.data.column import EMPTY, MIXED
 from ensembles.data.derived import DerivedSchema, Formula, Lookup, source_of
 from ensembles.data.raw import MAX_EXACT_INTEGER
 from ensembles.export.graph import Graph
@@ -19,6 +19,7 @@ MATRIX = "X"
 # of tests, and then merges branches that differ only in their targets or their missing values.
 FIRST_CODE = 100.0
 _OPERATORS = {"sum": "Add", "product": "Mul", "ratio": "Div"}
+_IS_MIXED = "mixes numbers and text. Convert it to strings, and fit again"
 _NOTES = {
     np.float64: "NaN is missing; a date or duration is in microseconds",
     np.int64: "any integer that is not a level is missing",
@@ -60,6 +61,8 @@ class Inputs:
         is_plain = (wanted < n_sources) & ~schema.is_categorical[wanted]
         if self._is_matrix and is_plain.all():
             return MATRIX, places
+        if not len(wanted):  # trees that are only leaves still need the number of rows
+            return self._digit(min(self._dtypes), Column(EMPTY, ())), places
         plain, others = wanted[is_plain], wanted[~is_plain]
         blocks = [self.numbers(places[plain].tolist())] if len(plain) else []
         blocks += [self._feature(schema, places.tolist(), each) for each in others.tolist()]
@@ -74,6 +77,8 @@ class Inputs:
 
     def _number(self, place: int) -> str:
         name = self._names[place]
+        if self._dtypes[place] is object:
+            self._refuse(place, _IS_MIXED)
         return name if self._dtypes[place] is np.float64 else self.graph.as_double(name)
 
     def _feature(self, schema: Schema, places: list[int], feature: int) -> str:
@@ -114,7 +119,7 @@ class Inputs:
         if not levels:
             return np.array(["" if dtype is object else 0], dtype)
         if column.kind == MIXED or (dtype is object) != (column.kind == TEXT):
-            self._refuse(place, "mixes numbers and text. Convert it to strings, and fit again")
+            self._refuse(place, _IS_MIXED)
         if column.holds_times:
             levels = list(map(microseconds, levels))
             if len(set(levels)) < len(levels):

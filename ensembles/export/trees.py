@@ -124,8 +124,8 @@ class _Splits:
         self, inputs: Inputs, schema: Schema, places: np.ndarray
     ) -> tuple[str, np.ndarray]:
         """The operator's input, and the column of it that each split reads."""
-        wanted = np.flatnonzero(np.bincount(self.feature, minlength=1))
-        matrix, positions = inputs.features(schema, places, wanted if len(wanted) else np.r_[0])
+        wanted = np.flatnonzero(np.bincount(self.feature))
+        matrix, positions = inputs.features(schema, places, wanted)
         return matrix, np.pad(positions[self.feature], (0, len(self.has_set) - len(self.feature)))
 
     def most_below(self, counts: np.ndarray) -> np.ndarray:

@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 import ensembles as e
 from ensembles.export import graph, to_onnx
 from estimators.catalog import each_estimator, mixed_table, numbers
+from estimators.random_problems import problem
 from files.examples import EXAMPLES, FRAME, MATRIX, NUMBER, TARGETS, fitted
 
 _TYPES = {"tensor(double)": float, "tensor(int64)": np.int64, "tensor(string)": object}
@@ -47,7 +49,7 @@ def assert_agrees(model, X, given=None):
     expected = model.predict(X)
     assert first.shape == expected.shape
     if not is_classifier(model):
-        assert_allclose(first, expected, rtol=1e-12, atol=1e-12)
+        assert_allclose(first, expected, rtol=1e-12, atol=1e-12 * np.abs(expected).max())
         return
     shares = model.predict_proba(X)
     shares = shares if isinstance(shares, list) else [shares]
@@ -111,6 +113,21 @@ def test_random_sets_of_levels_and_impure_leaves(seed):
     forest = e.ExtraTreesClassifier if seed % 2 else e.RandomForestClassifier
     model = forest(4, min_samples_leaf=1 + seed % 3, categorical_features=[0, 1], random_state=0)
     assert_agrees(model.fit(X[:1000], y), np.vstack([X, X + 0.5, -X]))
+
+
+@pytest.mark.parametrize("seed", range(42))
+def test_a_random_problem_after_saving_and_loading(seed, path):
+    drawn = problem(seed)
+    X, arguments = drawn.X[:300], drawn.arguments.items()
+    arguments = {name: None if value is None else value[:300] for name, value in arguments}
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            model = drawn.model.fit(X, drawn.y[:300], **arguments)
+        except ValueError:
+            model = e.DecisionTreeRegressor().fit(X, drawn.y[:300])
+    model.save(path)
+    assert_array_equal(e.load(path).predict(X), model.predict(X))
+    assert_agrees(e.load(path), X)
 
 
 def test_a_root_whose_branch_and_leaf_have_one_number():

@@ -166,6 +166,9 @@ def test_metadata_requests_and_own_attributes_are_kept(reloaded):
     twin = reloaded(model)
     assert twin.get_metadata_routing().fit.requests == {"sample_weight": "exposure"}
     assert twin.notes == model.notes
+    model.notes = FRAME
+    with pytest.raises(TypeError, match="notes would lose its labels"):
+        reloaded(model)
 
 
 def test_state_that_the_format_lacks_is_noticed(path):

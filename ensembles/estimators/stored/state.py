@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
 
 from ensembles.estimators.stored.agreement import check_agreement, rebuild
@@ -60,6 +61,9 @@ class Layout:
             if not _is_free(type(estimator), name):
                 raise UnsupportedModelError(f"its attribute {name} is not part of the format")
             attributes[name] = value
+        for name, value in attributes.items():
+            if hasattr(value, "__array__") and not isinstance(value, np.ndarray | np.generic):
+                raise UnsupportedModelError(f"its attribute {name} would lose its labels")
         fields = {"parameters": parameters, "attributes": attributes, "state": state}
         if _REQUESTS in rest:
             fields["requests"] = _requests(estimator, rest[_REQUESTS])
