@@ -17,7 +17,7 @@ from ensembles.model.trees import Trees
 from ensembles.threads import thread_team
 
 MAX_TASK_WORK = 1_000_000_000  # CPU cycles; keeps a progress bar moving
-MAX_BATCH_LEAVES = 16_384  # enough to hide NumPy's cost for each call, and still in the cache
+MAX_BATCH_LEAVES = 65_536  # enough to hide NumPy's cost for each call, and still in the cache
 CYCLES_PER_VISIT = 6  # of one row by one feature at one depth
 
 Grown = tuple[Trees, list[Any]]
