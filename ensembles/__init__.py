@@ -1,5 +1,8 @@
 """Fast, reproducible tree ensembles for scikit-learn."""
 
+from importlib import import_module
+from types import ModuleType
+
 from ensembles import export
 from ensembles.data.batches import Batches
 from ensembles.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
@@ -45,3 +48,9 @@ __all__ = [
     "load",
 ]
 __version__ = "0.1.0.dev0"
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "dask":  # which needs an extra, and is slow to import
+        return import_module("ensembles.dask")
+    raise AttributeError(f"module 'ensembles' has no attribute {name!r}")

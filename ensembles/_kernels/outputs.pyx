@@ -2,6 +2,8 @@
 
 cimport numpy as cnp
 
+import numpy as np
+
 from ensembles._kernels.arithmetic cimport exp
 
 cnp.import_array()
@@ -9,7 +11,7 @@ cnp.import_array()
 
 def from_scores(const double[:, :] scores, Output output):
     """`scores` is (n_rows, n_scores)."""
-    cdef const double[:, ::1] by_row = scores.copy()
+    cdef const double[:, ::1] by_row = np.ascontiguousarray(scores.base)
     cdef int64_t row
     result = new_result(output, by_row.shape[0], by_row.shape[1])
     cdef void* data = cnp.PyArray_DATA(result)

@@ -109,7 +109,10 @@ def _show(bar: Any, report: Report) -> None:
 def run_actors(
     client: Client, pickled: bytes, tables: list[list[Partition]], show: Callable[[Report], None]
 ) -> list[Report]:
-    """Each worker's last report. `tables` are the training rows, and any validation rows."""
+    """Each worker's last report. `tables` are the training rows, and any validation rows.
+
+    It empties them.
+    """
     workers = sorted({partition.worker for table in tables for partition in table})
     watch, futures = Watch(client, workers), []
     try:
@@ -117,6 +120,8 @@ def run_actors(
             shares = [{p.number: p.parts for p in table if p.worker == worker} for table in tables]
             futures.append(client.submit(Fitter, *shares, workers=[worker], actor=True, pure=False))
         actors = watch.gather(futures)
+        for table in tables:
+            table.clear()  # the actors copy the partitions, which the cluster may then drop
         peers = [Peer(worker, actor.key) for worker, actor in zip(workers, actors, strict=True)]
         _answers(watch, [actor.start(pickled, peers, rank) for rank, actor in enumerate(actors)])
         while True:

@@ -12,7 +12,7 @@ import numpy as np
 from distributed import get_worker
 from sklearn.callback import FitCallback
 
-from ensembles.boosting.spread import Spread
+from ensembles.boosting.spread import Link, Spread
 from ensembles.dask.link import ActorLink, Peer, Traffic
 from ensembles.dask.watch import LOOK_SECONDS
 from ensembles.data.errors import Origin
@@ -84,27 +84,26 @@ class Fitter:
             estimator.n_jobs = self._worker.state.nthreads
         if estimator.verbose:
             estimator.set_params(verbose=0).set_callbacks(self._counter)
-        X, y, weights = _join(link, self._train, piece_reader(estimator), "partition")
-        validation = {}
-        if self._validation is not None:
-            reader, names = (
-                piece_reader(estimator, X.schema),
-                ("X_val", "y_val", "sample_weight_val"),
-            )
-            held = _join(link, self._validation, reader, "validation partition")
-            validation = dict(zip(names, held, strict=True))
-        estimator.fit(X, y, weights, **validation)
-        checksum = zlib.crc32(np.ascontiguousarray(estimator._model.trees.value).data)
-        if len(link.combine({checksum}, operator.or_)) > 1:
-            raise RuntimeError(
-                "The workers grew different models. Give them all the same platform and versions."
-            )
+        fit_share(estimator, link, self._train, self._validation)
         return fitted_attributes(estimator)
 
 
-def _join(
-    link: ActorLink, partitions: Partitions, reader: PieceReader, noun: str
-) -> tuple[Any, ...]:
+def fit_share(estimator: Any, link: Link, train: Partitions, validation: Partitions | None) -> None:
+    """Fit on this worker's partitions, in step with the others."""
+    X, y, weights = _join(link, train, piece_reader(estimator), "partition")
+    held: dict[str, Any] = {}
+    if validation is not None:
+        parts = _join(link, validation, piece_reader(estimator, X.schema), "validation partition")
+        held = dict(zip(("X_val", "y_val", "sample_weight_val"), parts, strict=True))
+    estimator.fit(X, y, weights, **held)
+    checksum = zlib.crc32(np.ascontiguousarray(estimator._model.trees.value).data)
+    if len(link.combine({checksum}, operator.or_)) > 1:
+        raise RuntimeError(
+            "The workers grew different models. Give them all the same platform and versions."
+        )
+
+
+def _join(link: Link, partitions: Partitions, reader: PieceReader, noun: str) -> tuple[Any, ...]:
     """This worker's rows, encoded by the schema of everyone's. It empties `partitions`."""
     pieces = {}
     for number in sorted(partitions):

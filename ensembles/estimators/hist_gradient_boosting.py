@@ -117,6 +117,7 @@ class _DropIn(HistogramBooster):
         ----------
         X : table of shape (n_samples, n_features)
             An array, a sparse matrix, a list of rows, or a pandas, Polars or PyArrow frame.
+            For more than memory holds, an `np.memmap`, or `ensembles.Batches` and no `y`.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
             Rows of weight zero have no effect.

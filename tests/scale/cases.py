@@ -58,6 +58,8 @@ def assert_same_model(model, expected, X):
     assert_array_equal(model.predict(X), expected.predict(X))
     for name in ("train_score_", "validation_score_", "feature_importances_"):
         assert_array_equal(getattr(model, name), getattr(expected, name))
+    if getattr(expected, "_calibration", None):
+        assert_array_equal(model.predict_interval(X, 0.5), expected.predict_interval(X, 0.5))
     assert vars(model).keys() == vars(expected).keys()
     assert model.get_params() == expected.get_params()
 

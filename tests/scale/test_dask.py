@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, wait
 from numpy.testing import assert_array_equal
-from scale.cases import CUTS, N_ROWS, assert_same_model, cut, each_case, table
+from scale.cases import CUTS, N_ROWS, assert_same_model, cut, table
 from sklearn.base import clone
 
 import ensembles.dask
@@ -79,11 +79,18 @@ def wait_for_fits(client, n_fits):
         time.sleep(0.05)
 
 
-@each_case
-def test_a_cluster_gives_the_model_of_the_whole_table(frame, model, target, weighted):
-    target, weights = TARGETS[target], WEIGHTS if weighted else None
-    fitted = ensembles.dask.fit(clone(model), frame, target, sample_weight=weights)
-    assert_same_model(fitted, model.fit(X, target, weights), X)
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (quick(), "number"),
+        (quick(loss="absolute_error", max_leaf_nodes=5, n_jobs=2), "count"),
+        (BoostedTreesClassifier(n_estimators=2, early_stopping=True, random_state=0), "class"),
+    ],
+    indirect=["model"],
+)
+def test_a_cluster_gives_the_model_of_the_whole_table(frame, model, target):
+    fitted = ensembles.dask.fit(clone(model), frame, TARGETS[target], sample_weight=WEIGHTS)
+    assert_same_model(fitted, model.fit(X, TARGETS[target], WEIGHTS), X)
 
 
 def test_arrays_cut_up_in_different_ways(client):
