@@ -49,6 +49,14 @@ class Binning:
         is_categorical, n_bins = schema.is_categorical[features], n_bins.astype(np.intc)
         return cls(features, list(rules), n_bins, is_categorical, has_many_levels, is_listed)
 
+    def without(self, features: tuple[int, ...]) -> "Binning":
+        """Less some of the table's features, unless none would be left."""
+        kept = np.flatnonzero(~np.isin(self.features, features))
+        if len(kept) in (0, len(self.features)):
+            return self
+        arrays = {name: array[kept] for name, array in vars(self).items() if name != "rules"}
+        return Binning(rules=[self.rules[place] for place in kept], **arrays)
+
     def apply(self, team: Team, rows: Rows) -> Bins:
         columns, numbers = rows.table.columns, rows.numbers
         if isinstance(columns, csr_array):

@@ -58,9 +58,8 @@ class HistogramGrower:
         self._train, self._validation = train, validation
         self._spread = spread = rows.spread
         self._grown: list[GrownTree] = []
-        self._binning = binning or Binning.fit(
-            team, rows, schema, settings.max_bins, settings.min_rows
-        )
+        binning = binning or Binning.fit(team, rows, schema, settings.max_bins, settings.min_rows)
+        self._binning = binning.without(settings.hidden)
         bins = self._binning.apply(team, rows)
         has_missing = spread.combine(bins.has_missing, np.logical_or)
         self._growth = growth = _growth(settings, self._binning, has_missing, train, units)

@@ -15,6 +15,7 @@ from ensembles.boosting.rows import Rows
 from ensembles.boosting.settings import TreeSettings
 from ensembles.boosting.stopping import Stopping
 from ensembles.data import Table
+from ensembles.data.derived import Derived
 from ensembles.model.additive import AdditiveModel
 from ensembles.model.trees import Trees, starts
 
@@ -30,6 +31,13 @@ class Plan:
     stops_early: bool
     held_out: float | None  # the share or number of rows that each member holds out
     patience: int
+    # The last members may train on all rows, each for as many rounds as one of the others kept.
+    n_followers: int = 0
+    derived: tuple[Derived, ...] = ()  # columns to append to the user's
+
+    def leader_of(self, member: int) -> int | None:
+        n_leaders = len(self.members) - self.n_followers
+        return member % n_leaders if member >= n_leaders else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +131,10 @@ def staged_scores(
 
 def mean_curve(curves: Sequence[Sequence[float]]) -> np.ndarray:
     """A curve that ends early counts with its last value."""
-    length = max(map(len, curves))
-    if not length:
+    curves = [curve for curve in curves if len(curve)]
+    if not curves:
         return np.array([])
+    length = max(map(len, curves))
     padded = [np.pad(curve, (0, length - len(curve)), mode="edge") for curve in curves]
     return np.asarray(np.add.reduce(padded) / len(curves))
 

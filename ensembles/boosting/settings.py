@@ -38,6 +38,7 @@ class TreeSettings:
     has_vector_leaves: bool = False  # one tree a round, whose leaves add to all scores
     n_random_cuts: int = 0  # tried for each feature in a node; zero tries all
     path_smoothing: float = 0.0  # in rows: how far a node's value is drawn to its parent's
+    hidden: tuple[int, ...] = ()  # features that no tree uses
 
 
 @dataclass(frozen=True, eq=False)

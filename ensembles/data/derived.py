@@ -90,9 +90,6 @@ class DerivedSchema(Schema):
         """Append the derived columns to a table that `source` encoded."""
         return with_columns(table, self._deriver.compute(Columns(table.columns)))
 
-    def check_categorical_features(self, categorical_features: Any) -> None:
-        self.source.check_categorical_features(categorical_features)
-
     @cached_property
     def plain(self) -> PlainMatrix:
         return self.source.make_plain(self._deriver)

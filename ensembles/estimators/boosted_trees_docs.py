@@ -36,7 +36,12 @@ SHARED_DOC = """n_estimators : int or "auto", default="auto"
     interaction_cst : "pairwise", "no_interactions", list or None, default=None
         Groups of feature positions; a branch uses the features of one group only.
     n_members : int or "auto", default="auto"
-        Boosters whose raw scores are averaged. Each leaves out its own fold, and stops on it.
+        Boosters whose raw scores are averaged. Each leaves out its own fold, and stops on it;
+        with "auto", half of them instead repeat the others' rounds on all rows.
+    derived_columns : bool or "auto", default="auto"
+        Whether trees may also split on sums, products and ratios of numeric columns, and on counts
+        and target statistics of categorical ones. "auto" is yes where early stopping alone sets
+        the rounds, except for ranking. It takes 200 rows or more.
     offset_column : str, int or None, default=None
         A numeric column of `X` that is added to the raw score and never split on.
     early_stopping : bool or "auto", default="auto"
@@ -71,6 +76,8 @@ SHARED_DOC = """n_estimators : int or "auto", default="auto"
     ----------
     settings_ : dict
         The value that each tunable parameter had; a list where the members differ.
+    derived_columns_ : list of str
+        What the model computes from the columns of `X`.
     n_iter_ : int
         The number of rounds kept, in the longest member.
     member_rounds_ : ndarray of shape (n_members,)

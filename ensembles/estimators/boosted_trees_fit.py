@@ -1,5 +1,7 @@
 """What the three BoostedTrees estimators add to the histogram boosters' fit."""
 
+import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
@@ -8,18 +10,22 @@ import numpy as np
 from sklearn.callback import with_callbacks
 
 from ensembles._kernels.outputs import Output, from_scores
+from ensembles.boosting.effects import Fold
 from ensembles.boosting.members import Outcome, Plan, separate, staged_scores
 from ensembles.boosting.rows import Rows
 from ensembles.boosting.settings import Interactions, TreeSettings
 from ensembles.boosting.stopping import BestRound, Judge, Stopping
+from ensembles.boosting.survey import Findings, survey
 from ensembles.data import Schema, Table
 from ensembles.data.batches import Batches
+from ensembles.data.derived import DerivedSchema
 from ensembles.estimators import parameters as rule
 from ensembles.estimators import policy
+from ensembles.estimators.constraints import Constraints, extended, free_columns
 from ensembles.estimators.explained import ExplainedOffset
 from ensembles.estimators.foreign_names import refuse_foreign, refusing_foreign
 from ensembles.estimators.histogram_fit import RULES as HISTOGRAM_RULES
-from ensembles.estimators.histogram_fit import Fold, Given, HistogramBooster
+from ensembles.estimators.histogram_fit import Given, HistogramBooster
 from ensembles.estimators.offsets import (
     checked_offsets,
     offset_position,
@@ -46,6 +52,7 @@ _TUNABLE = {
     "grow_policy": rule.one_of("leafwise", "depthwise"),
     "multi_strategy": rule.one_of("one_output_per_tree", "multi_output_tree"),
     "n_members": rule.integer(1),
+    "derived_columns": rule.BOOLEAN,
     **{
         name: HISTOGRAM_RULES[name]
         for name in (
@@ -99,6 +106,7 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
     monotonic_cst: Any = None
     interaction_cst: Any = None
     n_members: int | Auto = "auto"
+    derived_columns: bool | Auto = "auto"
     offset_column: str | int | None = None
     early_stopping: bool | Auto = "auto"
     validation_fraction: float | Auto | None = "auto"
@@ -192,24 +200,47 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         splits = self._splits(rows, given, has_validation)
         sizes = [len(train) for train, _ in splits]
         facts = policy.Facts(schema, rows, self._loss, has_validation, sizes)
-        whole, members = policy.resolve(self._explicit(), facts)
+        explicit, constraints = self._explicit(), self._constraints(schema)
+        findings = self._survey(explicit, facts, constraints)
+        whole, members = policy.resolve(explicit, facts, findings)
+        hidden = policy.hidden_features(len(members), schema, findings.derived)
         self.settings_ = whole | {name: _shared(members, name) for name in members[0]}
+        self.derived_columns_ = list(DerivedSchema.of(schema, findings.derived).labels)
 
-        constraints = self._constraints(schema)
+        constraints, n_scores = extended(constraints, findings.derived), self._loss.n_scores
         settings = tuple(
-            _tree_settings(member, *constraints, (self._seed + number) % 2**32, self._loss.n_scores)
-            for number, member in enumerate(members)
+            _tree_settings(member, *constraints, (self._seed + number) % 2**32, n_scores, unseen)
+            for number, (member, unseen) in enumerate(zip(members, hidden, strict=True))
         )
         stops_early = bool(whole["early_stopping"])
         # Members that do not need their folds for stopping leave them out all the same, to differ.
         holds_out = len(members) > 1 or (stops_early and not has_validation)
         held_out = whole["validation_fraction"] if holds_out else None
         n_rounds, patience = int(whole["n_estimators"]), int(whole["n_iter_no_change"])
-        plan = Plan(settings, n_rounds, stops_early, held_out, patience)
+        n_followers, derived = whole["n_refitted_members"], findings.derived
+        plan = Plan(settings, n_rounds, stops_early, held_out, patience, n_followers, derived)
         if not splits:
             return plan, self._random_folds(plan, rows)
         chosen = (splits[number % len(splits)] for number in range(-len(members), 0))
         return plan, ((rows.take(train), rows.take(held)) for train, held in chosen)
+
+    def _survey(
+        self, explicit: dict[str, Any], facts: policy.Facts, constraints: Constraints
+    ) -> Findings:
+        allowance = policy.allowance(explicit, facts, free_columns(constraints))
+        is_warm, findings = self.warm_start and "_model" in vars(self), Findings()
+        if allowance is not None:
+            allowance = replace(allowance, n_columns=0) if is_warm else allowance
+            deadline = time.monotonic() + policy.PILOT_TIME_SHARE * (self.time_limit or math.inf)
+            findings = survey(
+                facts.schema, facts.loss, facts.rows, allowance, self._seed, deadline, self.n_jobs
+            )
+        if not is_warm:
+            return findings
+        derived = getattr(self._model.schema, "derived", ())
+        if derived and not self.derived_columns:
+            raise ValueError("The earlier fit has derived columns. Set warm_start=False.")
+        return replace(findings, derived=derived)
 
     def _explicit(self) -> dict[str, Any]:
         """The parameters that are not at their defaults."""
@@ -284,7 +315,12 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
 
 
 def _tree_settings(
-    chosen: dict[str, Any], monotone: np.ndarray, groups: Interactions, seed: int, n_scores: int
+    chosen: dict[str, Any],
+    monotone: np.ndarray,
+    groups: Interactions,
+    seed: int,
+    n_scores: int,
+    hidden: tuple[int, ...],
 ) -> TreeSettings:
     child_weight = chosen["min_child_weight"]
     return TreeSettings(
@@ -309,6 +345,7 @@ def _tree_settings(
         has_vector_leaves=n_scores > 1 and chosen["multi_strategy"] == "multi_output_tree",
         n_random_cuts=chosen["n_random_cuts"],
         path_smoothing=chosen["path_smoothing"],
+        hidden=hidden,
     )
 
 

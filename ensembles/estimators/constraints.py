@@ -1,6 +1,6 @@
 """Check `monotonic_cst` and `interaction_cst` against the columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +8,9 @@ import numpy as np
 
 from ensembles.boosting.settings import Interactions
 from ensembles.data import Schema
+from ensembles.data.derived import Derived
+
+Constraints = tuple[np.ndarray, Interactions]  # the first is each feature's monotone sign
 
 
 def monotone_signs(monotonic_cst: Any, schema: Schema, owner: str) -> np.ndarray:
@@ -76,3 +79,24 @@ def interactions(interaction_cst: Any, n_features: int) -> Interactions:
         row[np.array(features, np.intp)] = True
     mask[-1] = ~mask.any(axis=0)
     return Interactions(groups=mask)
+
+
+def free_columns(constraints: Constraints) -> np.ndarray:
+    """A mask of the columns that a derived column may combine without breaking a constraint."""
+    signs, allowed = constraints
+    return np.asarray((signs == 0) & (allowed.groups is None and not allowed.max_features))
+
+
+def extended(constraints: Constraints, derived: Sequence[Derived]) -> Constraints:
+    """The same for a table with derived columns. Each is in the groups that have its sources."""
+    signs, allowed = constraints
+    if any(signs[list(each.sources)].any() for each in derived) or (
+        allowed.max_features and any(len(each.sources) > 1 for each in derived)
+    ):
+        raise ValueError(
+            "The earlier fit's derived columns break these constraints. Set warm_start=False."
+        )
+    if allowed.groups is not None:
+        added = [allowed.groups[:, each.sources].all(axis=1) for each in derived]
+        allowed = Interactions(np.column_stack([allowed.groups, *added]))
+    return np.pad(signs, (0, len(derived))), allowed

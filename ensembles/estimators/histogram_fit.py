@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.utils import Tags, check_random_state
 
 from ensembles._kernels.gradients import LossKind
 from ensembles.boosting.binning import Binning
+from ensembles.boosting.effects import Fold, cross_fitted
 from ensembles.boosting.folds import random_folds
 from ensembles.boosting.leafwise import HistogramGrower
 from ensembles.boosting.losses import Loss
@@ -25,6 +27,7 @@ from ensembles.boosting.rows import Rows
 from ensembles.boosting.settings import Interactions
 from ensembles.boosting.stopping import Judge, Stopping, negative_loss
 from ensembles.data import Schema, Table
+from ensembles.data.derived import DerivedSchema, source_of
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.boosted import Boosted
 from ensembles.estimators.constraints import interactions, monotone_signs
@@ -36,8 +39,6 @@ from ensembles.model.additive import AdditiveModel
 from ensembles.threads import thread_team
 
 MAX_ROWS = 2**32 - 1
-
-Fold = tuple[Rows, Rows | None]  # what a member trains on, and what it leaves out
 
 RULES = {
     **rule.COMMON_RULES,
@@ -75,6 +76,9 @@ class Part:
     rows: Rows
     X: Any
     weights: np.ndarray | None  # of all the table's rows, in the user's units
+
+    def extended(self, schema: DerivedSchema) -> "Part":
+        return replace(self, rows=replace(self.rows, table=schema.extend(self.rows.table)))
 
 
 class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
@@ -117,6 +121,10 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         held = None if given_val.X is None else draft._read_validation(schema, given_val)
         plan, folds = draft._plan(schema, whole.rows, given, held is not None)
         draft._adopt(schema, do_early_stopping_=plan.stops_early)
+        if plan.derived:
+            schema = DerivedSchema.of(schema, plan.derived)
+            whole, held = whole.extended(schema), held and held.extended(schema)
+            folds = cross_fitted(schema, draft._loss, whole.rows, folds, draft._seed)
         earlier: list[AdditiveModel | None] = [None] * len(plan.members)
         earlier = self._earlier_models(plan) if is_warm else earlier
         members = (
@@ -157,7 +165,8 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
 
     def _read(self, given: Given, is_warm: bool) -> tuple[Schema, Part]:
         if is_warm:
-            schema, table = self._model.schema, self._encode(given.X)
+            schema = source_of(self._model.schema)
+            table = encode(schema, given.X, type(self).__name__)
             schema.check_categorical_features(self.categorical_features)
         else:
             schema, table = given.learn_schema(self.categorical_features)
@@ -212,8 +221,9 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         if plan.held_out is None:
             return [(rows, None)] * len(plan.members)
         stratify = hasattr(self, "classes_") and rows.targets.ndim == 1
-        masks = random_folds(rows, plan.held_out, len(plan.members), stratify, self._seed)
-        return map(rows.split, masks)
+        n_leaders = len(plan.members) - plan.n_followers
+        masks = random_folds(rows, plan.held_out, n_leaders, stratify, self._seed)
+        return chain(map(rows.split, masks), [(rows, None)] * plan.n_followers)
 
     def _earlier_models(self, plan: Plan) -> list[AdditiveModel | None]:
         """What each member of a warm start continues from."""
@@ -238,7 +248,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         if held is None and left_out is not None and plan.stops_early:
             held = replace(whole, rows=left_out)
         stopping = None
-        if plan.stops_early or held is not None:
+        if (plan.stops_early or held is not None) and plan.leader_of(number) is None:
             judges = (
                 self._judge(replace(whole, rows=train), MAX_SCORED_TRAINING_ROWS),
                 self._judge(held, MAX_ROWS),
@@ -284,7 +294,9 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
             for member in members:
                 now = time.monotonic()
                 own_deadline = now + (deadline - now) / (n_members - len(outcomes))
-                outcomes.append(boost(team, member, binning, plan.max_rounds, own_deadline, step))
+                leader = plan.leader_of(len(outcomes))
+                n_rounds = plan.max_rounds if leader is None else outcomes[leader].model.n_rounds
+                outcomes.append(boost(team, member, binning, n_rounds, own_deadline, step))
                 watcher.expect(plan.max_rounds * (n_members - len(outcomes)))
                 if watcher.is_stopped and not member.problem.earlier:
                     break

@@ -1,22 +1,60 @@
 """What "auto" means for each parameter of the BoostedTrees estimators, and why.
 
 A user who fixes the number of rounds, or turns early stopping off, is tuning by hand and gets a
-plain booster with the settings that LightGBM and scikit-learn start from. Otherwise the rounds are
-found by early stopping, which leaves room for a lower rate and for sampling.
+plain booster with the settings that LightGBM and scikit-learn start from. Otherwise a pilot
+surveys a sample. The rounds that it keeps tell a noisy table, which wants small trees and a low
+rate, from one with much to learn, which wants large trees and can only afford a higher rate.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ensembles._kernels.gradients import LossKind
 from ensembles.boosting.losses import Loss
+from ensembles.boosting.pilot import feature_shares
 from ensembles.boosting.rows import Rows
+from ensembles.boosting.survey import Allowance, Findings
 from ensembles.data import Schema
+from ensembles.data.derived import Derived, Formula
+
+
+class Shape(NamedTuple):
+    leaves_per_need: float
+    n_random_cuts: int
+    path_smoothing: float
+    feature_share: float
+
+
+# Members that differ average better. Random cuts smooth the steps, but miss narrow spikes.
+SHAPES = (Shape(0.9, 4, 0.0, 0.4), Shape(0.5, 0, 0.0, 0.4))
+LEAF_LIMITS = (6, 128)
+RATE_LIMITS = (0.03, 0.1)
+NEED_PER_RATE = 800
+REFIT_RATE = 1.15  # more rows bear more fitting, and so does an average
+MIN_LEAF_ROWS = 5
+L2_ROWS = 5.0
+HELD_SHARE = 0.125
+PATIENCE = 25
+MEMBERS_BY_ROWS = ((100_000, 4), (400_000, 2), (math.inf, 1))
+
+N_FORMULAS = 30
+N_SHARED_FORMULAS = 3  # the best; the rest are dealt out to the members
+N_COMBINATIONS = 12
+N_EFFECTS = 4
+MIN_LEVELS = 16  # fewer levels are split on as they are
+MAX_DERIVED = 100
+MAX_DERIVED_CELLS = 1 << 24  # 128 MB
+PILOT_TIME_SHARE = 0.2  # of `time_limit`
 
 MIN_STOPPING_ROWS = 200  # with fewer, a held-out share is too small to judge by
 MAX_ROUNDS = 5_000  # only a safety net: early stopping ends nearly every fit long before
 MAX_CLASS_STEP = 2.0  # a rare class's first Newton steps would be hundreds, and never be undone
 _ASK_FOR_STOPPING = {"validation_fraction", "n_iter_no_change", "cv", "scoring"}
+_ASK_FOR_FOLDS = {"n_members", "validation_fraction", "warm_start"}
 
 _PLAIN = {
     "learning_rate": 0.1,
@@ -52,44 +90,96 @@ class Facts:
     split_sizes: list[int]  # the training rows in each split of `cv`
 
 
+def allowance(explicit: Mapping[str, Any], facts: Facts, is_free: np.ndarray) -> Allowance | None:
+    """What a survey of the table may derive; None if there is no call for one."""
+    is_tuned = _is_tuned(explicit, facts)
+    derives = explicit.get("derived_columns", is_tuned and facts.loss.kind != LossKind.LAMBDARANK)
+    if not (is_tuned or derives) or not _can_hold_out(facts):
+        return None
+    n_columns = min(MAX_DERIVED_CELLS // facts.rows.spread.n_rows, MAX_DERIVED) * bool(derives)
+    return Allowance(n_columns, N_FORMULAS, N_COMBINATIONS, N_EFFECTS, MIN_LEVELS, is_free)
+
+
 def resolve(
-    explicit: Mapping[str, Any], facts: Facts
+    explicit: Mapping[str, Any], facts: Facts, findings: Findings
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The settings of the whole fit and those of each member, by the parameters' names.
 
     `explicit` holds the parameters that are not at their defaults. They always win.
     """
-    stops_early = explicit.get("early_stopping", _stops_early(explicit, facts))
-    is_plain = "n_estimators" in explicit or not stops_early
-    whole = {
+    stops_early, is_tuned = _stops_early(explicit, facts), _is_tuned(explicit, facts)
+    n_members, n_refitted = _count_members(explicit, facts) if is_tuned else (1, 0)
+    whole: dict[str, Any] = {
         "early_stopping": stops_early,
         "n_estimators": MAX_ROUNDS if stops_early else 100,
-        "validation_fraction": 0.1,
-        "n_iter_no_change": 30,
-        "n_members": 1 if is_plain else _count_members(facts),
+        "validation_fraction": HELD_SHARE if is_tuned else 0.1,
+        "n_iter_no_change": PATIENCE,
+        "n_members": n_members,
+        "n_refitted_members": n_refitted,
+        "derived_columns": bool(findings.derived),
     }
+    if is_tuned and facts.has_validation and "n_members" not in explicit:
+        whole["validation_fraction"] = None  # the members differ enough without folds
     whole = _overridden(whole, explicit)
-    members = [
-        _overridden(_plain(explicit, facts) | ({} if is_plain else _tuned(number, facts)), explicit)
-        for number in range(whole["n_members"])
-    ]
+    n_leaders, members = whole["n_members"] - n_refitted, []
+    for number in range(whole["n_members"]):
+        settings = _plain(explicit, facts)
+        if is_tuned and findings.n_rows:
+            settings |= _tuned(SHAPES[number % n_leaders % len(SHAPES)], explicit, facts, findings)
+            settings["learning_rate"] *= REFIT_RATE if number >= n_leaders else 1
+        members.append(_overridden(settings, explicit))
     return whole, members
 
 
+def hidden_features(
+    n_members: int, schema: Schema, derived: Sequence[Derived]
+) -> list[tuple[int, ...]]:
+    """What each member does without, to be quicker and to differ from the others.
+
+    Each has its own share of the formulas, and half know many-levelled columns by their
+    statistics alone.
+    """
+    formulas = [at for at, each in enumerate(derived, schema.n_features) if type(each) is Formula]
+    dealt, n_hands = formulas[N_SHARED_FORMULAS:], min(n_members, 4)
+    described = sorted({each.sources[0] for each in derived if len(each.sources) == 1})
+    return [
+        (
+            *(described if number % 4 in (1, 2) else ()),
+            *(feature for turn, feature in enumerate(dealt) if (turn - number) % n_hands),
+        )
+        for number in range(n_members)
+    ]
+
+
+def _is_tuned(explicit: Mapping[str, Any], facts: Facts) -> bool:
+    return _stops_early(explicit, facts) and "n_estimators" not in explicit
+
+
+def _can_hold_out(facts: Facts) -> bool:
+    groups = facts.rows.groups
+    has_two_groups = groups is None or groups.min() < groups.max()
+    return bool(has_two_groups and facts.rows.spread.n_rows >= MIN_STOPPING_ROWS)
+
+
 def _stops_early(explicit: Mapping[str, Any], facts: Facts) -> bool:
+    if "early_stopping" in explicit:
+        return bool(explicit["early_stopping"])
     if facts.has_validation or _ASK_FOR_STOPPING & explicit.keys():
         return True
-    groups = facts.rows.groups
-    can_hold_out = groups is None or groups.min() < groups.max()
-    is_large = facts.rows.spread.n_rows >= MIN_STOPPING_ROWS
-    return bool(is_large and can_hold_out and "n_estimators" not in explicit)
+    return _can_hold_out(facts) and "n_estimators" not in explicit
 
 
-def _count_members(facts: Facts) -> int:
-    """One for each split of `cv`; but where splits grow with time, only the last is worth it."""
-    sizes = facts.split_sizes
-    is_growing = sizes == sorted(set(sizes)) and sum(sizes[:1]) < 0.75 * sum(sizes[-1:])
-    return 1 if is_growing or not sizes else len(sizes)
+def _count_members(explicit: Mapping[str, Any], facts: Facts) -> tuple[int, int]:
+    """How many there are, and how many of them repeat another's rounds on all rows.
+
+    With `cv` each split has one; but where splits grow with time, only the last is worth it.
+    """
+    if sizes := facts.split_sizes:
+        is_growing = sizes == sorted(set(sizes)) and sum(sizes[:1]) < 0.75 * sum(sizes[-1:])
+        return 1 if is_growing else len(sizes), 0
+    n_members = next(n for most, n in MEMBERS_BY_ROWS if facts.rows.spread.n_rows <= most)
+    may_refit = not facts.has_validation and not _ASK_FOR_FOLDS & explicit.keys()
+    return n_members, n_members // 2 * may_refit
 
 
 def _plain(explicit: Mapping[str, Any], facts: Facts) -> dict[str, Any]:
@@ -103,9 +193,26 @@ def _plain(explicit: Mapping[str, Any], facts: Facts) -> dict[str, Any]:
     return settings
 
 
-def _tuned(number: int, facts: Facts) -> dict[str, Any]:
-    """What member `number` changes from the plain settings."""
-    return {"learning_rate": 0.05, "max_features": 0.5}
+def _tuned(
+    shape: Shape, explicit: Mapping[str, Any], facts: Facts, findings: Findings
+) -> dict[str, Any]:
+    """What a member changes from the plain settings."""
+    need = findings.n_rounds * math.sqrt(facts.rows.spread.n_rows / findings.n_rows)
+    by_split, by_tree = feature_shares(shape.feature_share, facts.schema.n_features)
+    settings: dict[str, Any] = {
+        "learning_rate": float(np.clip(round(need / NEED_PER_RATE, 3), *RATE_LIMITS)),
+        "min_samples_leaf": MIN_LEAF_ROWS,
+        "l2_regularization": L2_ROWS * findings.hessian,
+        "max_features": by_split,
+        "max_features_per_tree": by_tree,
+        "n_random_cuts": shape.n_random_cuts,
+        "path_smoothing": shape.path_smoothing,
+    }
+    if explicit.get("grow_policy") != "depthwise":
+        settings["max_leaf_nodes"] = int(np.clip(round(need * shape.leaves_per_need), *LEAF_LIMITS))
+    if facts.loss.kind == LossKind.SOFTMAX:  # several times quicker, and more accurate
+        settings |= {"multi_strategy": "multi_output_tree", "max_delta_step": 2 * MAX_CLASS_STEP}
+    return settings
 
 
 def _overridden(settings: dict[str, Any], explicit: Mapping[str, Any]) -> dict[str, Any]:
