@@ -3,8 +3,9 @@
 from importlib import import_module
 from types import ModuleType
 
-from ensembles import export
+from ensembles import export, inspection, plot
 from ensembles.data.batches import Batches
+from ensembles.distillation import distill
 from ensembles.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ensembles.estimators.bagging import BaggingClassifier, BaggingRegressor
 from ensembles.estimators.boosted_trees import (
@@ -44,8 +45,11 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "distill",
     "export",
+    "inspection",
     "load",
+    "plot",
 ]
 __version__ = "0.1.0.dev0"
 

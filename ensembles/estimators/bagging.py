@@ -47,7 +47,9 @@ _DOC = f"""Parameters
     feature_importances_ : ndarray of shape (n_features,)
         Only for decision trees.
     oob_score_ : float
-        Only with `oob_score`: the accuracy, or R2."""
+        Only with `oob_score`: the accuracy, or R2.
+    oob_curve_ : ndarray of shape (n_points, 2)
+        Only with `oob_score`, for trees: some numbers of them, and the score of so many."""
 
 
 class BaggingRegressor(BaggedIntervals, RegressorMixin, Bagging):
@@ -92,8 +94,7 @@ class BaggingRegressor(BaggedIntervals, RegressorMixin, Bagging):
     def _learn_uncertainty(self, X: Any, targets: Targets, n_earlier: int) -> None:
         self._calibration = None
         if self._model is not None:
-            bags = list(zip(self._samplings, self._seeds, strict=True))
-            self._calibrate_out_of_bag(bags, n_earlier, X, targets.values)
+            self._calibrate_out_of_bag(self._bags, n_earlier, X, targets.values)
         elif self.oob_score:
             self._calibrate_foreign_out_of_bag(X, targets.values, self._samplings[-1].kept)
 

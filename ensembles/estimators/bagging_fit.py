@@ -21,6 +21,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ensembles.bagging.bootstrap import Sampling
 from ensembles.bagging.foreign import Recipe, call_member, run_tasks
+from ensembles.bagging.left_out import Bag, score_curve
 from ensembles.bagging.members import Members
 from ensembles.bagging.out_of_bag import out_of_bag_score
 from ensembles.bagging.patches import Pasting, Subspaces, weighted_draw
@@ -150,6 +151,10 @@ class Bagging(ExplainedMean, meta.MetaEnsemble, ABC):
         """The rows that each member drew, with repeats."""
         self._fitted_model()
         return [each.rows(seed) for each, seed in zip(self._samplings, self._seeds, strict=True)]
+
+    @property
+    def _bags(self) -> list[Bag]:
+        return list(zip(self._samplings, self._seeds, strict=True))
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -313,6 +318,8 @@ class Bagging(ExplainedMean, meta.MetaEnsemble, ABC):
         in_bag = np.array([sampling.in_bag(seed) for seed in self._seeds])
         if self._model is not None:
             means = copy(self._model).predict(X, self.n_jobs, in_bag)
+            truth = targets.values, targets.classes is not None
+            self.oob_curve_ = score_curve(self._model, self._bags, X, *truth, self.n_jobs)
         else:
             sums, counts = np.zeros((sampling.n_rows, sum(targets.widths))), np.zeros(X.shape[0])
             method, patches = self._member_method(), self.estimators_features_

@@ -81,7 +81,9 @@ FOREST_ATTRIBUTES = f"""{ATTRIBUTES}
     estimators_samples_ : list of ndarray
         The rows that each tree drew.
     oob_score_ : float
-        Only with `oob_score`."""
+        Only with `oob_score`.
+    oob_curve_ : ndarray of shape (n_points, 2)
+        Only with `oob_score`: some numbers of trees, and the accuracy or R2 of so many."""
 
 CLASSES = """classes_ : ndarray of shape (n_classes,), or a list of them for several outputs
         The sorted labels.

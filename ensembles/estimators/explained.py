@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from ensembles._kernels.columns import Columns
 from ensembles.data import Table
 from ensembles.estimators.initial import initial_scores, is_constant
+from ensembles.estimators.offsets import checked_offsets, read_offsets
 from ensembles.model.origins import Origins
 from ensembles.model.shapley import TreeSum
 
@@ -35,8 +35,10 @@ class Explained:
         ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
             The last axis is that of the output which is explained.
         """
-        values = self._contributions(self._tree_sum(), self._encode(X))
-        values = self._origins().by_column(values, axis=1)
+        return self._shap_of(self._tree_sum(), self._encode(X))
+
+    def _shap_of(self, tree_sum: TreeSum, table: Table) -> np.ndarray:
+        values = self._origins().by_column(self._contributions(tree_sum, table), axis=1)
         return values if self._has_output_axis(values.shape[2]) else values[:, :, 0]
 
     @property
@@ -115,6 +117,6 @@ class ExplainedOffset(Explained):
     def _contributions(self: Any, tree_sum: TreeSum, table: Table) -> np.ndarray:
         values = tree_sum.contributions(table, self.n_jobs)
         if self._offset is not None:
-            offsets = Columns(table.columns).take(self._offset, np.arange(table.n_rows))
+            offsets = checked_offsets(read_offsets(table, self._offset))
             values[:, self._offset] += offsets[:, np.newaxis]
         return values

@@ -17,6 +17,7 @@ from sklearn.utils import check_random_state
 
 from ensembles.bagging.bootstrap import Sampling, balance, balanced_draw
 from ensembles.bagging.cart import CartSettings
+from ensembles.bagging.left_out import score_curve
 from ensembles.bagging.members import Members
 from ensembles.bagging.out_of_bag import out_of_bag_score
 from ensembles.data import Schema, Table, row_weights
@@ -50,7 +51,7 @@ _RULES = {
         rule.integer(1, MAX_DRAWS) | rule.number(0, ends="()", allow_int=False) | rule.NONE
     ),
 }
-OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+OUT_OF_BAG = ("oob_score_", "oob_curve_", "oob_prediction_", "oob_decision_function_")
 
 
 class Forest(Averaged, ABC):
@@ -273,6 +274,8 @@ class Forest(Averaged, ABC):
         # A copy of the model, so that only a forest that goes on to predict keeps the packed form.
         means = copy(self._model).predict(table, self.n_jobs, in_bag)
         self.oob_score_ = out_of_bag_score(means, kept, self._adopt_out_of_bag(means, targets))
+        truth = targets.values, targets.classes is not None
+        self.oob_curve_ = score_curve(self._model, self._bags, table, *truth, self.n_jobs)
 
     @abstractmethod
     def _adopt_out_of_bag(self, means: np.ndarray, targets: Targets) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ensembles._kernels.outputs import from_scores
+from ensembles.bagging.left_out import Bag, was_grown_on
 from ensembles.boosting.rows import Rows
 from ensembles.data import Schema, Table, numeric_target, take_rows
 from ensembles.estimators.explained import UnsupportedError
@@ -13,7 +14,7 @@ from ensembles.model.averaged import AveragedModel
 from ensembles.uncertainty import held_out
 from ensembles.uncertainty.conformal import Calibration
 from ensembles.uncertainty.noise import Inputs, NoiseModel
-from ensembles.uncertainty.out_of_bag import Bag, calibrate_out_of_bag, was_grown_on
+from ensembles.uncertainty.out_of_bag import calibrate_out_of_bag
 from ensembles.uncertainty.quantiles import LeafSamples
 from ensembles.uncertainty.scatter import Scatter, Votes
 
