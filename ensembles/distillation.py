@@ -14,6 +14,7 @@ from ensembles._kernels.outputs import Output, from_scores
 from ensembles.boosting.losses import Loss
 from ensembles.boosting.spread import Spread
 from ensembles.data import take_rows
+from ensembles.estimators.boosted import BoostedClassifier
 from ensembles.estimators.boosted_trees import BoostedTreesClassifier, BoostedTreesRegressor
 from ensembles.estimators.explained import Explained, UnsupportedError
 
@@ -95,7 +96,8 @@ def distill(
 
 def _probabilities(model: Any, X: Any) -> np.ndarray:
     classes = model.classes_
-    if isinstance(classes, list) or getattr(model, "_labels", None) is not None:
+    has_indicators = isinstance(model, BoostedClassifier) and model._labels is not None
+    if has_indicators or isinstance(classes, list):
         raise UnsupportedError("distill needs a classifier with one label a row, not several.")
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X), float)

@@ -113,5 +113,5 @@ def test_an_explanation_feeds_the_shap_package():
     assert (explanation.feature_names, explanation.output_names) == (list(X), ["down", "up"])
     total = explanation.values.sum(axis=1) + explanation.base_values
     np.testing.assert_allclose(total, model.predict_proba(X), atol=1e-12)
-    assert X.shop[0] in drawn_text(shap.plots.waterfall(explanation[0, :, 1], show=False))
+    assert X.shop[1] in drawn_text(shap.plots.waterfall(explanation[1, :, 1], show=False))
     assert "gappy" in drawn_text(shap.plots.beeswarm(explanation[:, :, 1], show=False))
