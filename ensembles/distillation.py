@@ -111,7 +111,7 @@ def _size(
     size = min(MAX_SIZE, max(10 * n_rows, 1000) * min(n_scores, 4))
     if isinstance(model, Explained) and (own := getattr(model, "_model", None)):
         n_own = len(own.trees.count)
-        size = min(size, max(n_own // 10, min(n_own // 2, 6000), 400))
+        size = min(size, max(n_own // 10, min(n_own // 2, 6000), 1200))
     n_leaves = min(math.isqrt(size // 3), MAX_LEAVES) if n_leaves is None else n_leaves
     for name, value in {"n_estimators": n_trees, "max_leaf_nodes": n_leaves}.items():
         if value is not None and not (isinstance(value, int | np.integer) and value > 0):

@@ -110,4 +110,4 @@ class NoiseModel:
     def of_own_input(self, X: Any, predictions: np.ndarray, owner: str) -> np.ndarray:
         """For a regressor that has no schema."""
         schema, table = self.inputs.schema, Table(len(predictions), [predictions])
-        return self.of_table(schema.encode(X, owner, True) if schema else table, predictions, 1)
+        return self.of_table(schema.encode(X, owner) if schema else table, predictions, 1)

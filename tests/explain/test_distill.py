@@ -38,7 +38,7 @@ def test_a_student_predicts_its_teachers_numbers(model):
     student = e.distill(model.fit(X, SIGNAL), X)
     assert r2_score(model.predict(X_NEW), student.predict(X_NEW)) > 0.94
     assert 0.9 < student.fidelity_ < 1
-    assert len(pickle.dumps(student)) < max(len(pickle.dumps(model)) / 5, 50_000)
+    assert len(pickle.dumps(student)) < max(len(pickle.dumps(model)) / 5, 80_000)
 
 
 def test_fidelity_is_measured_on_rows_that_the_student_did_not_see():
