@@ -51,6 +51,11 @@ cdef inline double round_with(double value, double rounder) noexcept nogil:
     return (value + rounder) - rounder
 
 
+cdef inline double from_steps(uint64_t n_steps, double rounder) noexcept nogil:
+    """Of either sign, up to 2^51. Unlike a cast, this vectorises."""
+    return double_of(bits_of(rounder) + n_steps) - rounder
+
+
 cdef inline double exp(double x) noexcept nogil:
     """e^x to 1e-15. Arguments are clamped so that the result is finite and positive."""
     cdef double power, above, below

@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.binning cimport Bins
-from ensembles._kernels.layout cimport Layout
+from ensembles._kernels.layout cimport Layout, Slot
 from ensembles._kernels.team cimport Team
 
 cdef enum:
@@ -30,3 +30,8 @@ cdef class Panels:
     cdef int64_t count_entries(self, int first_slot, int width) noexcept
     cdef void list_entries(self, const Panel* panel) noexcept nogil
     cdef void fill(self, const Panel* panel, int64_t start, int count) noexcept nogil
+
+
+cdef void write_cells(
+    Bins bins, const Slot* slot, int64_t start, Py_ssize_t count, uint8_t* cells
+) noexcept nogil

@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from ensembles._kernels.arithmetic cimport divide_up
 from ensembles._kernels.binning cimport BinColumn
-from ensembles._kernels.layout cimport BYTE_CELLS, Member, Slot, cell_of_bin
+from ensembles._kernels.layout cimport BYTE_CELLS, Member, cell_of_bin
 from ensembles._kernels.team cimport share_start
 
 cdef enum:
@@ -103,19 +103,26 @@ cdef class Panels:
     cdef void fill(self, const Panel* panel, int64_t start, int count) noexcept nogil:
         cdef uint8_t[TILE_ROWS] cells
         cdef uint8_t* out = panel.cells + start * panel.stride
-        cdef const uint8_t* bins
-        cdef const Slot* slot
-        cdef Member member
+        cdef const Slot* slots = self.layout.slots + panel.first_slot
         cdef Py_ssize_t place, i, stride = panel.stride
         for place in range(panel.width):
-            slot = &self.layout.slots[panel.first_slot + place]
-            memset(cells, 0, TILE_ROWS)
-            for member in slot.members[:slot.n_members]:
-                bins = self.bins.columns[member.feature].narrow + start
-                for i in range(count):
-                    cells[i] += bins[i] * <uint8_t>member.stride
+            write_cells(self.bins, slots + place, start, count, cells)
             for i in range(count):
                 out[i * stride + place] = cells[i]
+
+
+cdef void write_cells(
+    Bins bins, const Slot* slot, int64_t start, Py_ssize_t count, uint8_t* cells
+) noexcept nogil:
+    """Of a slot that is a byte."""
+    cdef const uint8_t* column
+    cdef Member member
+    cdef Py_ssize_t i
+    memset(cells, 0, count)
+    for member in slot.members[:slot.n_members]:
+        column = bins.columns[member.feature].narrow + start
+        for i in range(count):
+            cells[i] += column[i] * <uint8_t>member.stride
 
 
 cdef void fill_tile(void* panels, int64_t tile, int _worker) noexcept nogil:

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from ensembles._kernels.arena cimport Arena
-from ensembles._kernels.arithmetic cimport bits_of_float, round_with
+from ensembles._kernels.arithmetic cimport bits_of_float, from_steps, round_with, rounder_for
 from ensembles._kernels.team cimport Team
 
 # A packed sum has, from its lowest bit: a count (15 bits), hessians (24) and gradients (25).
@@ -54,13 +54,12 @@ cdef inline uint64_t packed_of(uint64_t word) noexcept nogil:
 
 
 cdef inline Pair unpack(uint64_t packed, Pair step, double* count) noexcept nogil:
-    cdef int n_rows = packed & ((1 << HESSIAN_SHIFT) - 1)
-    cdef int hessian = (packed >> HESSIAN_SHIFT) & ((1 << (GRADIENT_SHIFT - HESSIAN_SHIFT)) - 1)
-    cdef int gradient = packed >> GRADIENT_SHIFT
-    count[0] = n_rows
+    cdef uint64_t n_rows = packed & ((1 << HESSIAN_SHIFT) - 1)
+    cdef uint64_t hessian = packed >> HESSIAN_SHIFT & ((1 << (GRADIENT_SHIFT - HESSIAN_SHIFT)) - 1)
+    count[0] = from_steps(n_rows, rounder_for(1))
     return Pair(
-        (gradient - n_rows * <int>GRADIENT_BIAS) * step.gradient,
-        (hessian - n_rows * <int>HESSIAN_BIAS) * step.hessian,
+        from_steps((packed >> GRADIENT_SHIFT) - n_rows * GRADIENT_BIAS, rounder_for(step.gradient)),
+        from_steps(hessian - n_rows * HESSIAN_BIAS, rounder_for(step.hessian)),
     )
 
 

@@ -15,7 +15,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ensembles._kernels.arithmetic cimport divide_up, rounder_for
+from ensembles._kernels.arithmetic cimport divide_up
 
 cdef enum:
     RUN = 1024

@@ -4,6 +4,8 @@ A node's histogram holds, feature after feature, running sums of gradients, hess
 over the bins. Running sums subtract as plain ones do. Each slot is one item of the team's work.
 """
 
+from libc.string cimport memcpy
+
 from ensembles._kernels.arithmetic cimport random_bits
 from ensembles._kernels.bundles cimport spell_out
 from ensembles._kernels.categories cimport SCRATCH_PER_BIN, route_levels, search_categorical
@@ -18,6 +20,8 @@ from ensembles._kernels.split cimport (
     sum_of_run,
     sums_at,
 )
+
+cdef int MIN_VECTOR_BINS = 8
 
 
 cdef class Search:
@@ -211,12 +215,34 @@ cdef inline void keep_better(Split* best, const Split* other) noexcept nogil:
 cdef inline void single_out(
     Cells cells, Py_ssize_t n_cells, Member member, Cells out
 ) noexcept nogil:
-    """One member's running sums, from those of its slot: a bin is evenly spaced runs of cells."""
-    cdef Py_ssize_t index, start
-    cdef Sums so_far = Sums(0, 0, 0)
+    """One member's running sums, from those of its slot.
+
+    Its bins come round in cycles of cells. Up to a bin, each cycle adds its running sum there, less
+    that at the end of the cycle before.
+    """
+    cdef Py_ssize_t index, start, stride = member.stride, cycle = member.n_bins * stride
+    if stride == 1 and member.n_bins >= MIN_VECTOR_BINS:
+        add_cycles(cells.gradient, n_cells, cycle, out.gradient)
+        add_cycles(cells.hessian, n_cells, cycle, out.hessian)
+        add_cycles(cells.count, n_cells, cycle, out.count)
+        return
+    cdef Sums so_far
     for index in range(member.n_bins):
-        start = index * member.stride
+        so_far, start = sums_at(cells, (index + 1) * stride - 1), cycle
         while start < n_cells:
-            so_far = plus(so_far, sum_of_run(cells, start, member.stride))
-            start += member.stride * member.n_bins
+            so_far = plus(so_far, sum_of_run(cells, start, (index + 1) * stride))
+            start += cycle
         put(out, index, so_far)
+
+
+cdef inline void add_cycles(
+    const double* running, Py_ssize_t n_cells, Py_ssize_t cycle, double* out
+) noexcept nogil:
+    cdef Py_ssize_t index, start = cycle
+    cdef double before
+    memcpy(out, running, cycle * sizeof(double))
+    while start < n_cells:
+        before = running[start - 1]
+        for index in range(cycle):
+            out[index] += running[start + index] - before
+        start += cycle

@@ -6,9 +6,11 @@ twice the fall in the loss's quadratic approximation. Ties go to the first candi
 """
 
 from ensembles._kernels.arithmetic cimport bits_of, double_of, random_below
+from ensembles._kernels.intrinsics cimport keep_scalar
 
 cdef enum:
     CHUNK = 256  # cuts whose scores are held at once
+    STRIDE = 32  # cuts that a screen skips or takes together
 
 cdef double SLACK = 1 - 1e-9  # far more than the rounding errors between a screen and a scan
 
@@ -27,10 +29,11 @@ cdef void scan(
 ) noexcept nogil:
     """Improve `best` with the cuts `start` to `stop` - 1, each having `rest` on its left too."""
     cdef int draw, cut
+    if not (rules.n_random_cuts or screen(running, start, stop, rest, total, rules)):
+        return
     narrow_down(running, &start, &stop, rest, minus(total, rest), rules)
     if not 0 < rules.n_random_cuts < stop - start:
-        if screen(running, start, stop, rest, total, rules, False):
-            scan_range(running, start, stop, rest, total, rules, best)
+        scan_range(running, start, stop, rest, total, rules, best)
         return
     for draw in range(rules.n_random_cuts):
         cut = start + random_below(rules.key, draw, stop - start)
@@ -39,32 +42,46 @@ cdef void scan(
 
 cdef bint may_hold_best(Cells sides, int count, Sums total, const Rules* rules) noexcept nogil:
     """Whether any of these cuts, given by either of their sides, can reach `rules.least_gain`."""
-    return screen(sides, 0, count, Sums(0, 0, 0), total, rules, True)
+    return any_reaches(sides, 0, count, Sums(0, 0, 0), total, rules)
 
 
 cdef inline bint screen(
-    Cells running, Py_ssize_t start, Py_ssize_t stop, Sums rest, Sums total, const Rules* rules,
-    bint counts_rows,
+    Cells running, Py_ssize_t start, Py_ssize_t stop, Sums rest, Sums total, const Rules* rules
+) noexcept nogil:
+    """The same for running sums, whose first and last strides may have too few rows beyond them."""
+    cdef double fewest = rules.min_rows - rest.count
+    cdef double most = total.count - rules.min_rows - rest.count
+    cdef Py_ssize_t stride, n_early = 0, n_late = 0
+    for stride in range(1, (stop - start) // STRIDE + 1):
+        keep_scalar()
+        n_early += running.count[start + STRIDE * stride - 1] < fewest
+        n_late += running.count[stop - STRIDE * stride] > most
+    start, stop = start + STRIDE * n_early, stop - STRIDE * n_late
+    return any_reaches(running, start, stop, rest, total, rules)
+
+
+cdef inline bint any_reaches(
+    Cells sides, Py_ssize_t start, Py_ssize_t stop, Sums rest, Sums total, const Rules* rules
 ) noexcept nogil:
     """Few features beat the best so far, and ruling one out takes no division."""
-    cdef double l2 = rules.l2, fewest = rules.min_rows, most = total.count - rules.min_rows
+    cdef double l2 = rules.l2
     cdef double bar = SLACK * (rules.least_gain * (total.hessian + 2 * l2) + toll_of(total, l2))
+    cdef double middle = total.count / 2 - rest.count, reach = total.count / 2 - rules.min_rows
     cdef double left_hessian = rest.hessian, right_hessian = total.hessian - rest.hessian
     cdef double left_gradient = rest.gradient, right_gradient = total.gradient - rest.gradient
     cdef double left, right, contrast
-    cdef int64_t shortfall, signs = 0
+    cdef bint is_plain = l2 == 0 and rest.count == 0
+    cdef int64_t signs = 0
     cdef Py_ssize_t i
     for i in range(start, stop):
-        left = (left_hessian + running.hessian[i]) + l2
-        right = (right_hessian - running.hessian[i]) + l2
-        contrast = (
-            (left_gradient + running.gradient[i]) * right
-            - (right_gradient - running.gradient[i]) * left
+        left, right = sides.hessian[i], right_hessian - sides.hessian[i]
+        contrast = sides.gradient[i]
+        if not is_plain:
+            left, right, contrast = (left_hessian + left) + l2, right + l2, left_gradient + contrast
+        contrast = contrast * right - (right_gradient - sides.gradient[i]) * left
+        signs |= bits_of(bar * (left * right) - contrast * contrast) & -<int64_t>(
+            abs(sides.count[i] - middle) <= reach
         )
-        shortfall = bits_of(bar * (left * right) - contrast * contrast)
-        if counts_rows:
-            shortfall &= ~(bits_of(running.count[i] - fewest) | bits_of(most - running.count[i]))
-        signs |= shortfall
     return signs < 0
 
 

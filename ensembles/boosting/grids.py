@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ensembles._kernels.rounding import Rounded
+from ensembles._kernels.small import MAX_EXACT_ROWS
 from ensembles._kernels.steps import coarse_steps, fine_steps
 from ensembles._kernels.team import Team
 from ensembles.boosting.spread import Spread
 
-MAX_EXACT_ROWS = 4096  # up to here the split search outweighs the histograms
 SAMPLE_ROWS = 2048
 # In units of the rounding noise. The best of a node's cuts gains about 10 from that noise alone,
 # and about 10,000 from the noise in ordinary data.

@@ -15,6 +15,8 @@ from ensembles._kernels.leaves import Leaves
 from ensembles._kernels.panels import Panels
 from ensembles._kernels.partition import Partition
 from ensembles._kernels.quantiles import LeafQuantiles
+from ensembles._kernels.small import MAX_EXACT_ROWS, SmallShard
+from ensembles._kernels.source import HistogramSource
 from ensembles._kernels.summed import Summed
 from ensembles._kernels.team import Team
 from ensembles._kernels.values import leaf_values, route_missing
@@ -37,6 +39,9 @@ LEAST_HESSIAN = 1e-20  # stands in for a minimum of zero, since gains divide by 
 # With hundreds of levels that would beat real splits, so such features' gains are charged for it.
 LEVEL_COST = 2 / math.pi
 NOISE_ROWS = 4096  # from which that variance is estimated
+# With more bins, waiting leaves' histograms leave the cache, and small leaves are summed afresh.
+CACHED_BINS = 10_000
+MIN_KEPT_ROWS = 1000
 MAX_ROOT_BYTES = 1 << 25  # past this, all classes share one cached root; the model is the same
 
 
@@ -81,7 +86,11 @@ class HistogramGrower:
         marks = self._sampling.marks if self._sampling else None
         partition = Partition(team, bins, growth.max_leaves, marks)
         self._leaves = Leaves(partition, rows.weights, rows.weight_step)
-        shard = Shard(team, Panels(team, bins, layout), partition, self._grids.rounded)
+        if spread.n_rows <= MAX_EXACT_ROWS and layout.n_slots == layout.n_narrow_slots:
+            source: HistogramSource = SmallShard(bins, layout, partition, self._grids.rounded)
+        else:
+            source = Shard(team, Panels(team, bins, layout), partition, self._grids.rounded)
+        source = source if spread.link is None else Summed(team, source, layout, spread)
         features, groups = self._binning.features, settings.interactions.groups
         choice = FeatureChoice(
             len(features),
@@ -90,7 +99,6 @@ class HistogramGrower:
             settings.feature_share,
             settings.tree_feature_share,
         )
-        source = shard if spread.link is None else Summed(team, shard, layout, spread)
         self._kernel = LeafwiseGrower(team, source, layout, choice, growth)
         self._quantiles = [
             LeafQuantiles(partition, rows.targets_of(output), rows.weights, rows.weight_step, level)
@@ -188,6 +196,9 @@ def _growth(
     max_step = train.loss.max_step
     if settings.max_step and train.loss.kind != LossKind.PINBALL:  # whose steps are quantiles
         max_step = settings.max_step / unit
+    numeric_bins = binning.n_bins[~binning.is_categorical].sum()
+    may_rebuild = numeric_bins > max(CACHED_BINS, binning.n_bins.sum() / 2)
+    may_rebuild &= train.rows.spread.link is None  # where every histogram is a message
     return Growth(
         n_bins=binning.n_bins,
         is_categorical=binning.is_categorical,
@@ -206,5 +217,5 @@ def _growth(
         is_depthwise=settings.is_depthwise,
         n_random_cuts=settings.n_random_cuts,
         path_smoothing=settings.path_smoothing,
-        min_kept_rows=0,
+        min_kept_rows=min(n_rows // 10, MIN_KEPT_ROWS) if may_rebuild else 0,
     )

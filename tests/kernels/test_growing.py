@@ -14,6 +14,7 @@ from ensembles._kernels.panels import Panels
 from ensembles._kernels.partition import Partition
 from ensembles._kernels.quantiles import LeafQuantiles
 from ensembles._kernels.rounding import Rounded
+from ensembles._kernels.small import MAX_EXACT_ROWS, SmallShard
 from ensembles._kernels.values import leaf_values, route_missing
 from ensembles.boosting.grids import Grids
 from ensembles.boosting.settings import Growth
@@ -65,6 +66,20 @@ def test_root_histograms_follow_changing_gradients(team, n_rows, n_bins):
         pairs[0] = first
         steps = rows.grids.round(pairs, output)
         expected = reference.rounded(pairs, *steps)[0]
+        for slot, cells in enumerate(rows.root()):
+            column = sum(codes[i] * stride for i, _, stride in rows.layout.members_of(slot))
+            assert_array_equal(cells, reference.histogram(column, expected, cells.shape[1]))
+
+
+@pytest.mark.parametrize("n_rows", [1, 300, MAX_EXACT_ROWS])
+def test_a_small_tables_histograms_are_exact(team, n_rows):
+    random, n_bins = np.random.default_rng(0), np.array([256, 2, 40, 3, 3], np.intc)
+    codes = random_codes(random, n_bins, n_rows)
+    rows = Rows(team, codes, n_bins)
+    rows.shard = SmallShard(rows.bins, rows.layout, rows.partition, rows.rounded)
+    # Just under a power of two, the sums come nearest to their bound.
+    for pairs in random_gradients(random, codes), np.tile(np.float32([-0.99, 0.99]), (n_rows, 1)):
+        expected = reference.rounded(pairs, *rows.grids.round(pairs, 0))[0]
         for slot, cells in enumerate(rows.root()):
             column = sum(codes[i] * stride for i, _, stride in rows.layout.members_of(slot))
             assert_array_equal(cells, reference.histogram(column, expected, cells.shape[1]))
