@@ -9,29 +9,32 @@ from ensembles.estimators.parameters import InvalidParameterError
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _THEIRS = {
-    "n_estimators": "num_iterations num_boost_round num_round num_rounds num_trees max_iter",
+    "n_estimators": (
+        "num_iterations num_iteration num_boost_round num_round num_rounds nrounds num_trees "
+        "num_tree n_iter max_iter"
+    ),
     "learning_rate": "eta shrinkage_rate",
-    "max_leaf_nodes": "num_leaves max_leaves",
-    "min_samples_leaf": "min_child_samples min_data_in_leaf min_data",
-    "min_child_weight": "min_sum_hessian_in_leaf min_sum_hessian",
+    "max_leaf_nodes": "num_leaves num_leaf max_leaves max_leaf",
+    "min_samples_leaf": "min_child_samples min_data_in_leaf min_data_per_leaf min_data",
+    "min_child_weight": "min_sum_hessian_in_leaf min_sum_hessian min_hessian",
     "min_split_gain": "gamma min_split_loss min_gain_to_split",
     "max_bins": "max_bin",
     "l1_regularization": "reg_alpha lambda_l1",
     "l2_regularization": "reg_lambda lambda_l2 lambda",
     "l1_regularization (XGBoost's alpha), or quantile or huber_delta (LightGBM's)": "alpha",
     "max_delta_step": "max_leaf_output poisson_max_delta_step",
-    "subsample, which draws afresh each round": "bagging_fraction bagging_freq subsample_freq",
+    "subsample, which draws afresh each round": "bagging_fraction sub_row bagging_freq subsample_freq",
     "sampling": "sampling_method data_sample_strategy",
     "sampling='goss' with subsample": "top_rate other_rate",
     "sampling='goss' for GOSS; the members are always gradient-boosted trees": (
         "boosting boosting_type booster"
     ),
     "max_features": "colsample_bynode colsample_bylevel feature_fraction_bynode",
-    "max_features_per_tree": "colsample_bytree feature_fraction",
-    "monotonic_cst": "monotone_constraints",
+    "max_features_per_tree": "colsample_bytree feature_fraction sub_feature",
+    "monotonic_cst": "monotone_constraints monotone_constraint",
     "interaction_cst": "interaction_constraints",
     "n_members": "num_parallel_tree",
-    "loss": "objective obj fobj",
+    "loss": "objective application obj fobj",
     "quantile": "quantile_alpha",
     "tweedie_power": "tweedie_variance_power",
     "huber_delta": "huber_slope",
@@ -40,9 +43,9 @@ _THEIRS = {
     "offset_column": "init_score base_margin eval_init_score base_margin_eval_set",
     "n_iter_no_change": "early_stopping_rounds early_stopping_round",
     "tol": "early_stopping_min_delta",
-    "scoring": "metric eval_metric feval",
+    "scoring": "metric metrics eval_metric feval",
     "warm_start": "init_model xgb_model",
-    "categorical_features": "categorical_feature enable_categorical feature_types",
+    "categorical_features": "categorical_feature cat_feature enable_categorical feature_types",
     "n_jobs": "num_threads nthread",
     "random_state": "seed random_seed",
     "verbose": "verbosity silent",
@@ -51,7 +54,13 @@ _THEIRS = {
     "fit's sample_weight_val": "eval_sample_weight sample_weight_eval_set",
     "fit's groups, with a query id for each row": "group qid",
     "fit's groups_val, with a query id for each row": "eval_group eval_qid",
-    "nothing: the number of classes comes from y": "num_class",
+    "nothing: the number of classes comes from y": "num_class num_classes",
+    "nothing: a fit starts from the best constant": "base_score boost_from_average",
+    "nothing: NaN and null are missing, so replace your marker by NaN": "missing zero_as_missing",
+    "nothing: categorical splits need no tuning": (
+        "cat_smooth cat_l2 max_cat_threshold max_cat_to_onehot min_data_per_group"
+    ),
+    "nothing: max_bins is the only setting for bins": "subsample_for_bin min_data_in_bin",
     "nothing: trees are always grown from histograms, on the CPU": "tree_method device device_type",
     "nothing: feature_importances_ are shares of the gain": "importance_type",
 }
