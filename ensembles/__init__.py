@@ -8,9 +8,9 @@ from ensembles.data.batches import Batches
 from ensembles.distillation import distill
 from ensembles.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ensembles.estimators.bagging import BaggingClassifier, BaggingRegressor
+from ensembles.estimators.boosted_ranker import BoostedTreesRanker
 from ensembles.estimators.boosted_trees import (
     BoostedTreesClassifier,
-    BoostedTreesRanker,
     BoostedTreesRegressor,
 )
 from ensembles.estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor

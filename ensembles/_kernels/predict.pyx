@@ -50,8 +50,11 @@ cdef class Predictor:
         self.baseline = <const double*>self.arena.hold(baseline, np.float64)
         self.n_scores, self.has_vectors = len(baseline), values.shape[1] > 1
 
-    def predict_few(self, X, int output):
-        """The result for a few rows that are quick to read; None for any other input."""
+    def predict_few(self, X, int output, int offset=-1, double max_offset=0):
+        """The result for a few rows that are quick to read; None for any other input.
+
+        `offset` is a feature to add to the scores. Input with one beyond `max_offset` gives None.
+        """
         X = self.plain.matrix_of(X)
         if X is None:
             return None
@@ -65,6 +68,7 @@ cdef class Predictor:
             raise MemoryError
         cdef double* values = scores + self.n_scores
         cdef uint64_t* keys = <uint64_t*>(values + n_used)
+        cdef double shift
         keys[0] = 0
         for row in range(n_rows):
             memcpy(scores, self.baseline, self.n_scores * sizeof(double))
@@ -76,6 +80,13 @@ cdef class Predictor:
                 for used in range(n_used):
                     self.walker.encode(used, values + used, 1, keys)
                 self.walk_row(keys, scores)
+            if offset >= 0:
+                self.plain.read(X, row, &offset, 1, &shift)
+                if not abs(shift) <= max_offset:
+                    result = None
+                    break
+                for used in range(self.n_scores):
+                    scores[used] += shift
             write_result(<Output>output, scores, 1, self.n_scores, 1, cnp.PyArray_DATA(result), row)
         PyMem_Free(scores)
         return result

@@ -6,10 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from ensembles._kernels.gradients import LossKind
+from ensembles._kernels.team import Team
 from ensembles.boosting.scores import Scores
 from ensembles.model.additive import AdditiveModel
 
 DEFAULT_TOLERANCE = 1e-7
+# The loss of all training rows takes up to a sixth of a round.
+MAX_WHOLE_ROWS, SAMPLED_ROWS = 100_000, 20_000
 
 
 class ModelSoFar:
@@ -34,6 +40,24 @@ Judge = Callable[[Scores, ModelSoFar], float]  # rates some rows; higher is bett
 
 def negative_loss(scores: Scores, model: ModelSoFar) -> float:
     return -scores.mean_loss()
+
+
+class SampledLoss:
+    """`negative_loss`, on a fixed sample if the rows are many."""
+
+    _sample: Scores | None = None
+
+    def __call__(self, scores: Scores, model: ModelSoFar) -> float:
+        rows, loss = scores.rows, scores.loss
+        # These two reuse their work for the next gradients.
+        is_free = loss.function is not None or loss.kind == LossKind.LAMBDARANK
+        if is_free or rows.spread.n_rows <= MAX_WHOLE_ROWS:
+            return -scores.mean_loss()
+        if self._sample is None:
+            self._places = rows.sample(SAMPLED_ROWS)
+            self._sample = Scores(Team(), loss, rows.take(self._places), np.zeros(loss.n_scores))
+        self._sample.values[:] = scores.values.take(self._places, axis=1)
+        return -self._sample.mean_loss()
 
 
 @dataclass(eq=False)

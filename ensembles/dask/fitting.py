@@ -15,7 +15,7 @@ from ensembles.dask.partitions import Partition, by_rows, locate
 from ensembles.dask.watch import LOOK_SECONDS, Watch
 from ensembles.dask.worker import Fitter, Report
 from ensembles.estimators.base import progress
-from ensembles.estimators.boosted_trees import BoostedTreesRanker
+from ensembles.estimators.boosted_ranker import BoostedTreesRanker
 from ensembles.estimators.given import Given
 from ensembles.estimators.histogram_fit import HistogramBooster
 from ensembles.estimators.parameters import check_parameters

@@ -85,7 +85,7 @@ SHARED_DOC = """n_estimators : int or "auto", default="auto"
     do_early_stopping_ : bool
     train_score_, validation_score_ : ndarray of shape (n_iter_ + 1,)
         The members' mean score before the first round and after each; higher is better. They are
-        empty with neither early stopping nor `X_val`.
+        empty with neither early stopping nor `X_val`. Many training rows are scored by a sample.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Shares of the total gain.
     is_categorical_ : ndarray of shape (n_features_in_,), or None if no feature is

@@ -11,10 +11,11 @@ from sklearn.callback import with_callbacks
 
 from ensembles._kernels.outputs import Output, from_scores
 from ensembles.boosting.effects import Fold
+from ensembles.boosting.losses import MAX_TARGET
 from ensembles.boosting.members import Outcome, Plan, separate, staged_scores
 from ensembles.boosting.rows import Rows
 from ensembles.boosting.settings import Interactions, TreeSettings
-from ensembles.boosting.stopping import BestRound, Judge, Stopping
+from ensembles.boosting.stopping import BestRound, Judge, SampledLoss, Stopping, negative_loss
 from ensembles.boosting.survey import Findings, survey
 from ensembles.data import Schema, Table
 from ensembles.data.batches import Batches
@@ -36,7 +37,6 @@ from ensembles.estimators.splits import Split, group_codes, read_splits
 from ensembles.model.additive import AdditiveModel
 
 Auto = Literal["auto"]
-_RAW = Output.RAW
 
 _SHARE = rule.number(0, 1, "(]")
 _TUNABLE = {
@@ -261,6 +261,8 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         return read_splits(self.cv, given.X, given.y, given.groups, rows, is_classifier)
 
     def _stopping(self, plan: Plan, judges: tuple[Judge, Judge], has_rows: bool) -> Stopping:
+        if has_rows and judges[0] is negative_loss:  # the training rows' score is only a record
+            judges = SampledLoss(), judges[1]
         return BestRound(*judges, plan.patience if plan.stops_early else None, self.tol)
 
     def _earlier_models(self, plan: Plan) -> list[AdditiveModel | None]:
@@ -297,13 +299,12 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
     def _predict(self, X: Any, output: Output) -> np.ndarray:
         if self._offset is None or isinstance(X, Batches):
             return super()._predict(X, output)
-        raw = self._model.predictor.predict_few(X, _RAW) if type(X) is np.ndarray else None
-        if raw is None:
-            table = self._encode(X)
-            raw, offsets = self._model.scores(table, self.n_jobs), read_offsets(table, self._offset)
-        else:
-            offsets = X[:, self._offset].astype(float)
-        return from_scores(raw.reshape(len(raw), -1) + checked_offsets(offsets)[:, None], output)
+        result = self._model.predictor.predict_few(X, output, self._offset, MAX_TARGET)
+        if result is not None:
+            return result
+        table = self._encode(X)
+        offsets = checked_offsets(read_offsets(table, self._offset))
+        return from_scores(self._model.scores(table, self.n_jobs) + offsets[:, None], output)
 
     def _staged(self, X: Any, output: Output) -> Iterator[np.ndarray]:
         table = self._encode(X)

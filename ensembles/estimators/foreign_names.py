@@ -23,7 +23,7 @@ _THEIRS = {
     "l2_regularization": "reg_lambda lambda_l2 lambda",
     "l1_regularization (XGBoost's alpha), or quantile or huber_delta (LightGBM's)": "alpha",
     "max_delta_step": "max_leaf_output poisson_max_delta_step",
-    "subsample, which draws afresh each round": "bagging_fraction sub_row bagging_freq subsample_freq",
+    "subsample, which draws afresh each round": "bagging_fraction bagging_freq subsample_freq",
     "sampling": "sampling_method data_sample_strategy",
     "sampling='goss' with subsample": "top_rate other_rate",
     "sampling='goss' for GOSS; the members are always gradient-boosted trees": (

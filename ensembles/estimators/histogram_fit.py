@@ -259,7 +259,9 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         return Member(problem, plan.members[number], stopping)
 
     def _judge(self, part: Part | None, max_rows: int) -> Judge:
-        if self.scoring == "loss" or part is None:
+        # scikit-learn's scorer of the same loss is slower, and refuses rows that lack a class.
+        is_same = self.scoring == f"neg_{self._loss.name}" and self._loss.kind == LossKind.SOFTMAX
+        if self.scoring == "loss" or is_same or part is None:
             return negative_loss
         return ScorerJudge(self, self.scoring, part.X, part.weights, part.rows, max_rows)
 

@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 
 from ensembles.estimators.adaboost import AdaBoost
 from ensembles.estimators.boosted import Boosted
-from ensembles.estimators.boosted_trees import BoostedTreesRanker
+from ensembles.estimators.boosted_ranker import BoostedTreesRanker
 from ensembles.estimators.classic_fit import ClassicBooster
 from ensembles.estimators.explained import UnsupportedError
 from ensembles.inspection.readable import check_own

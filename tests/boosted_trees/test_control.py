@@ -72,6 +72,20 @@ def test_any_scorer_is_watched(task, scoring):
     assert model.validation_score_[-1] == pytest.approx(expected)
 
 
+def test_the_log_loss_is_watched_on_rows_that_lack_a_class():
+    labels = np.where(np.arange(600) == 0, 3, data("classes")["y"])
+    model = make("classes", scoring="neg_log_loss").fit(X, labels)
+    assert model.validation_score_[-1] > model.validation_score_[0]
+
+
+def test_a_sample_stands_for_many_training_rows():
+    X, y = data("squared", 110_000).values()
+    X, y, weights = X[y.argsort(), :2], np.sort(y), np.linspace(1, 3, len(y))
+    model = make("squared", n_estimators=3).fit(X, y, weights, X_val=X[::99], y_val=y[::99])
+    error = mean_squared_error(y, model.predict(X), sample_weight=weights)
+    assert model.train_score_[-1] == pytest.approx(-error / 2, rel=0.02)
+
+
 def test_a_scorer_that_takes_no_weights_gets_none():
     model = make("binary", class_weight="balanced", scoring=lambda model, X, y: model.score(X, y))
     assert model.fit(**data("binary")).validation_score_[-1] > 0.7

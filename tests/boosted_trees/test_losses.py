@@ -210,6 +210,8 @@ def test_a_missing_offset_is_refused():
         make("squared", offset_column=0).fit(gappy, X[:, 1])
     with pytest.raises(ValueError, match="holds nan in row 7"):
         fitted("squared", offset_column=0).predict(gappy)
+    with pytest.raises(ValueError, match="holds nan in row 1"):
+        fitted("squared", offset_column=0).predict(gappy[6:8])
 
 
 def test_rare_classes_do_not_make_a_fit_diverge():

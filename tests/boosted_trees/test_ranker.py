@@ -3,10 +3,33 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from boosted_trees.problems import data, fitted, held, make, raw, squared
+from ensembles import BoostedTreesRanker
 
 X, y, groups = data("ranking").values()
+
+
+class OneQuery(BoostedTreesRanker):
+    """scikit-learn's checks pass no groups."""
+
+    def fit(self, X, y=None, sample_weight=None):
+        return super().fit(X, y, sample_weight, groups=np.zeros(np.shape(np.asarray(y))[:1]))
+
+    def score(self, X, y):
+        return super().score(X, y, np.zeros(len(y)))
+
+
+@parametrize_with_checks(
+    [OneQuery(n_estimators=3)],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{form}_data": "Its cv cuts the one query in two."
+        for form in ("dense", "sparse")
+    },
+)
+def test_conventions(estimator, check):
+    check(estimator)
 
 
 def test_only_the_order_within_a_query_is_learnt():
