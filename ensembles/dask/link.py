@@ -128,7 +128,7 @@ class ActorLink:
 async def _listen(worker: Worker, comm: Comm, key: str, sender: int) -> None:
     if key not in worker.state.actors:
         return comm.abort()
-    inboxes = worker.state.actors[key].link.inboxes  # type: ignore[attr-defined]
+    inboxes = worker.state.actors[key].link.inboxes
     inbox = inboxes.setdefault(sender, SimpleQueue())
     try:
         with suppress(CommClosedError):

@@ -20,7 +20,7 @@ MATRIX = "X"
 FIRST_CODE = 100.0
 _OPERATORS = {"sum": "Add", "product": "Mul", "ratio": "Div"}
 _IS_MIXED = "mixes numbers and text. Convert it to strings, and fit again"
-_NOTES = {
+_NOTES: dict[type, str] = {
     np.float64: "NaN is missing; a date or duration is in microseconds",
     np.int64: "any integer that is not a level is missing",
     object: "any string that is not a level is missing",
