@@ -95,8 +95,8 @@ def with_xgboost(folder: Path, rounds: int) -> Fit:
         def next(self, input_data: Callable[..., None]) -> bool:
             if not self.paths:
                 return False
-            X, y = read(self.paths.pop())
-            input_data(data=X, label=y)
+            table = pq.read_table(self.paths.pop())  # which it takes faster than an array
+            input_data(data=table.select(NAMES), label=table["y"].to_numpy())
             return True
 
     def fit() -> Predict:
@@ -106,7 +106,7 @@ def with_xgboost(folder: Path, rounds: int) -> Fit:
             matrix = xgboost.ExtMemQuantileDMatrix(files, max_bin=XGBOOST["max_bin"])
             booster = xgboost.train(XGBOOST, matrix, rounds).copy()
             del matrix
-        return booster.inplace_predict
+        return lambda X: booster.inplace_predict(X, validate_features=False)
 
     return fit
 

@@ -19,6 +19,7 @@ from ensembles._kernels.exact_sum import exact_parts
 from ensembles._kernels.team import Team
 
 ITEMS_PER_MESSAGE = 16  # a summary may take megabytes
+MAX_SCANNED_CLASSES = 32  # a sort takes memory for each row that is never mapped to a file
 
 Summary = TypeVar("Summary")
 Value = TypeVar("Value")
@@ -171,8 +172,12 @@ class Spread:
         """The places and the spread of each class's rows."""
         if classes is None:
             return [(np.arange(self.n_here), self)]
-        counts = np.bincount(classes, minlength=int(self.extremes(classes)[1]) + 1)
-        strata = np.split(np.argsort(classes, kind="stable"), np.cumsum(counts)[:-1])
+        n_classes = int(self.extremes(classes)[1]) + 1
+        if n_classes <= MAX_SCANNED_CLASSES:
+            strata = [np.flatnonzero(classes == code) for code in range(n_classes)]
+        else:
+            ends = np.cumsum(np.bincount(classes, minlength=n_classes))
+            strata = np.split(np.argsort(classes, kind="stable"), ends[:-1])
         lengths = self.add(np.array([self._count(places) for places in strata]))
         return [
             (places, Spread(some, self.is_here, self.link))
