@@ -203,6 +203,8 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         explicit, constraints = self._explicit(), self._constraints(schema)
         findings = self._survey(explicit, facts, constraints)
         whole, members = policy.resolve(explicit, facts, findings)
+        if kept := self._kept_when_warm(whole | members[0]):
+            whole, members = policy.resolve(kept | explicit, facts, findings)
         hidden = policy.hidden_features(len(members), schema, findings.derived)
         self.settings_ = whole | {name: _shared(members, name) for name in members[0]}
         self.derived_columns_ = list(DerivedSchema.of(schema, findings.derived).labels)
@@ -223,6 +225,14 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
             return plan, self._random_folds(plan, rows)
         chosen = (splits[number % len(splits)] for number in range(-len(members), 0))
         return plan, ((rows.take(train), rows.take(held)) for train, held in chosen)
+
+    def _kept_when_warm(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        """The earlier fit's settings that a warm start cannot change, where `chosen` would."""
+        if not (self.warm_start and "_model" in vars(self)):
+            return {}
+        strategy = self.settings_["multi_strategy"]
+        earlier = {"n_members": len(self.member_rounds_), "multi_strategy": strategy}
+        return {name: value for name, value in earlier.items() if chosen[name] != value}
 
     def _survey(
         self, explicit: dict[str, Any], facts: policy.Facts, constraints: Constraints

@@ -166,6 +166,13 @@ def test_a_warm_start_gives_the_model_of_one_longer_fit(task, n_members):
     assert_allclose(raw(model), raw(fitted(task, **settings)), atol=1e-6)
 
 
+def test_a_warm_start_adds_rounds_to_a_default_fit():
+    model = fitted("classes", 300, n_estimators="auto", learning_rate=0.3)
+    n_members, n_rounds = len(model.member_rounds_), model.n_iter_ + 3
+    model.set_params(warm_start=True, n_estimators=n_rounds).fit(**data("classes", 300))
+    assert model.member_rounds_.tolist() == [n_rounds] * n_members
+
+
 def test_a_warm_start_continues_the_curves():
     arguments, settings = data("binary") | held("binary"), {"early_stopping": False}
     model = make("binary", n_estimators=4, warm_start=True, **settings).fit(**arguments)
