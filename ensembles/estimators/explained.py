@@ -73,10 +73,8 @@ class Explained:
 class ExplainedMean(Explained):
     """Trees, forests and bagging."""
 
-    def _contributions(self: Any, tree_sum: TreeSum, table: Table) -> np.ndarray:
-        if isinstance(self, ClassifierMixin) and self._model.widths == (2,):
-            return tree_sum.contributions_to_two_shares(table, self.n_jobs)
-        return tree_sum.contributions(table, self.n_jobs)
+    def _tree_sum(self) -> TreeSum:
+        return TreeSum.of(self._tree_model("SHAP"), isinstance(self, ClassifierMixin))
 
     def _has_output_axis(self, n_outputs: int) -> bool:
         return n_outputs > 1 or isinstance(self, ClassifierMixin)

@@ -137,7 +137,8 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         with watching(self, total, done, given.X, given.y, **metadata) as watcher:
             outcomes = draft._boost(schema, plan, whole.rows, members, deadline, watcher)
             draft._adopt_outcomes(outcomes, earlier)
-            draft._calibrate_held_out(whole.rows, [each.held for each in outcomes if each.held])
+            unseen = [each.held for each in outcomes if each.held]
+            draft._calibrate_held_out(whole.rows, unseen, is_given=held is not None)
             self.__dict__.pop("feature_names_in_", None)
             self.__dict__.update(vars(draft))
         if any(outcome.has_diverged for outcome in outcomes):
@@ -318,8 +319,13 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         self.train_score_ = mean_curve([outcome.train_curve for outcome in outcomes])
         self.validation_score_ = mean_curve([outcome.validation_curve for outcome in outcomes])
 
-    def _calibrate_held_out(self, rows: Rows, held: list[tuple[Rows, np.ndarray]]) -> None:
-        """Learn from each member's validation rows and its raw scores for them."""
+    def _calibrate_held_out(
+        self, rows: Rows, held: list[tuple[Rows, np.ndarray]], is_given: bool
+    ) -> None:
+        """Learn from each member's validation rows and its raw scores for them.
+
+        `is_given` is whether those are the rows of `X_val`, and not some of `rows`.
+        """
 
     def _continues_record(self, has_rows: bool) -> bool:
         """Note what the curves measure, and say whether a warm start's earlier ones did too."""

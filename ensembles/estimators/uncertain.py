@@ -1,11 +1,14 @@
 """`predict_interval`, `calibrate` and `predict_quantiles`, for the regressors that have them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ensembles._kernels.outputs import from_scores
 from ensembles.bagging.left_out import Bag, was_grown_on
+from ensembles.boosting.members import separate
+from ensembles.model.additive import AdditiveModel
 from ensembles.boosting.rows import Rows
 from ensembles.data import Schema, Table, numeric_target, take_rows
 from ensembles.estimators.explained import UnsupportedError
@@ -194,18 +197,23 @@ class BoostedIntervals(Intervals):
 
     def _with_scales(self: Any, X: Any, scale: NoiseModel) -> tuple[np.ndarray, np.ndarray]:
         table = self._encode(X)
-        predictions = self._predict_table(table)
+        predictions = self._predict_table(self._model, table)
         return predictions, scale.of_table(table, predictions, self.n_jobs)
 
     def _calibrated(self: Any, X: Any, y: Any) -> Calibration:
         table = self._encode(X)
-        targets, predictions = numeric_target(y, table.n_rows), self._predict_table(table)
+        targets, predictions = (
+            numeric_target(y, table.n_rows),
+            self._predict_table(self._model, table),
+        )
         return held_out.calibrate_table(self._noise_inputs(), table, targets, predictions)
 
-    def _predict_table(self: Any, table: Table, offsets: np.ndarray | None = None) -> np.ndarray:
+    def _predict_table(
+        self: Any, model: AdditiveModel, table: Table, offsets: np.ndarray | None = None
+    ) -> np.ndarray:
         if offsets is None and self._offset is not None:
             offsets = checked_offsets(read_offsets(table, self._offset))
-        scores = self._model.scores(table, self.n_jobs)
+        scores = model.scores(table, self.n_jobs)
         scores = scores if offsets is None else scores + offsets[:, np.newaxis]
         return from_scores(scores, self._output).ravel()
 
@@ -215,12 +223,21 @@ class BoostedIntervals(Intervals):
         merits = self._model.trees.importances(schema.n_features)
         return Inputs.choose(schema, merits, without=self._offset)
 
-    def _calibrate_held_out(self: Any, rows: Rows, held: list[tuple[Rows, np.ndarray]]) -> None:
+    def _calibrate_held_out(
+        self: Any, rows: Rows, held: list[tuple[Rows, np.ndarray]], is_given: bool
+    ) -> None:
         self._calibration = None
-        if held and self._count_outputs() == 1:
-            if held[0][0].table is not rows.table:  # X_val, which no member learnt from
-                held = [(held[0][0], np.mean([scores for _, scores in held], axis=0))]
-            answers = [(part, from_scores(raw, self._output).ravel()) for part, raw in held]
-            self._calibration = held_out.calibrate_fit(
-                self._noise_inputs(), rows, answers, self._predict_table
-            )
+        if not held or self._count_outputs() > 1:
+            return
+        members = []
+        if is_given:  # no member learnt from these rows
+            held = [(held[0][0], np.mean([scores for _, scores in held], axis=0))]
+        elif len(self.member_rounds_) > 1:
+            members = separate(self._model, self.member_rounds_, self._member_baselines)[
+                : len(held)
+            ]
+        answers = [(part, from_scores(raw, self._output).ravel()) for part, raw in held]
+        whole, *parts = (partial(self._predict_table, model) for model in (self._model, *members))
+        self._calibration = held_out.calibrate_fit(
+            self._noise_inputs(), rows, answers, not is_given, whole, parts
+        )

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import roots_legendre
@@ -15,6 +16,9 @@ from ensembles.model.averaged import AveragedModel
 from ensembles.model.trees import Trees
 from ensembles.threads import thread_team
 
+# Preparing trees takes longer than explaining a row, so it is done once while they live.
+_KERNELS: WeakKeyDictionary[Trees, Shapley] = WeakKeyDictionary()
+
 
 @dataclass(frozen=True, eq=False)
 class TreeSum:
@@ -24,33 +28,38 @@ class TreeSum:
     trees: Trees
     baseline: np.ndarray  # (n_outputs,)
     scale: float = 1.0
+    has_two_shares: bool = False  # of two classes: they add up to one, which halves the work
 
     @classmethod
-    def of(cls, model: AdditiveModel | AveragedModel) -> "TreeSum":
+    def of(cls, model: AdditiveModel | AveragedModel, are_shares: bool = False) -> "TreeSum":
         if isinstance(model, AdditiveModel):
             return cls(model.schema, model.trees, model.baseline)
-        return cls(model.schema, model.trees, np.zeros(sum(model.widths)), 1 / len(model.trees))
+        zeros, has_two_shares = np.zeros(sum(model.widths)), are_shares and model.widths == (2,)
+        return cls(model.schema, model.trees, zeros, 1 / len(model.trees), has_two_shares)
 
     def expected(self) -> np.ndarray:
         """The outputs when no feature is known."""
-        return self.baseline + self.scale * self._kernel().expected
+        expected = self.scale * self._kernel().expected
+        return (
+            np.append(1 - expected, expected) if self.has_two_shares else self.baseline + expected
+        )
 
     def contributions(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Shaped (n_rows, n_features, n_outputs)."""
         kernel = self._kernel()
         with thread_team(n_jobs, table.n_rows * kernel.row_work) as team:
             values = kernel.explain(team, Columns(table.columns))
-        values *= self.scale
-        return values
-
-    def contributions_to_two_shares(self, table: Table, n_jobs: int | None) -> np.ndarray:
-        """The same in half the time, for two outputs that add up to one in every leaf."""
-        trees = replace(self.trees, value=self.trees.value[:, 1:])
-        second = replace(self, trees=trees, baseline=self.baseline[1:])
-        return second.contributions(table, n_jobs) * [-1.0, 1.0]
+        if self.scale != 1:
+            values *= self.scale
+        return values * [-1.0, 1.0] if self.has_two_shares else values
 
     def _kernel(self) -> Shapley:
-        return Shapley(self.trees, self.schema, len(self.baseline), quadrature)
+        if (kernel := _KERNELS.get(self.trees)) is None:
+            trees, n_outputs = self.trees, len(self.baseline)
+            if self.has_two_shares:
+                trees, n_outputs = replace(trees, value=trees.value[:, 1:]), 1
+            kernel = _KERNELS[self.trees] = Shapley(trees, self.schema, n_outputs, quadrature)
+        return kernel
 
 
 @cache

@@ -11,69 +11,82 @@ from ensembles.boosting.rows import Rows
 from ensembles.boosting.spread import Spread
 from ensembles.data import Table
 from ensembles.uncertainty.conformal import Calibration
-from ensembles.uncertainty.noise import Errors, Inputs, NoiseModel
+from ensembles.uncertainty.noise import MIN_ROWS, Errors, Inputs, NoiseModel
 
 MAX_ROWS = 8192  # that a fit calibrates on
-MAX_GIVEN_ROWS = 100_000  # that `calibrate` does
-MAX_TRAINING_ROWS = 4096
+MAX_GIVEN_ROWS = 100_000  # that `calibrate` reads
+MAX_TRAINING_ROWS = 4096  # that a fit's noise model learns from
+TRAINING_SHARE = 0.4  # where the noise model and the calibration share their rows
+MIN_COMPARED_ROWS = 500
+_HIGHEST_COMPARED = 0.98  # share of the rows: above it, too few are left to compare
+
+Predict = Callable[[Table, np.ndarray | None], np.ndarray]  # from a table and its offsets
 
 
 def calibrate_table(
     inputs: Inputs, table: Table, targets: np.ndarray, predictions: np.ndarray
 ) -> Calibration:
+    """Some rows teach the noise model, if there are enough, and the others are scored."""
     rows = Spread.whole(table.n_rows).sample(MAX_GIVEN_ROWS)
-    matrix = inputs.matrix(table, rows, predictions[rows])
-    errors = Errors(matrix, np.abs(targets - predictions)[rows])
-    return Calibration.of(*_cross_fitted(inputs, errors), targets.min() >= 0)
+    errors = Errors(
+        inputs.matrix(table, rows, predictions[rows]), np.abs(targets - predictions)[rows]
+    )
+    n_training, teaches = int(TRAINING_SHARE * len(rows)), np.zeros(len(rows), bool)
+    if n_training >= MIN_ROWS:
+        teaches = Spread.whole(len(rows)).hold_out(n_training, seed=0)
+    noise = NoiseModel.learn(inputs, errors.at(teaches))
+    return Calibration.of(noise, noise.scores(errors.at(~teaches)), targets.min() >= 0)
 
 
 def calibrate_fit(
     inputs: Inputs,
     rows: Rows,
     held: list[tuple[Rows, np.ndarray]],
-    predict: Callable[[Table, np.ndarray | None], np.ndarray],
+    is_shared: bool,
+    predict: Predict,
+    held_members: list[Predict],
 ) -> Calibration:
-    """`held` has each member's validation rows and its predictions for them.
+    """`held` has validation rows, which are among `rows` if `is_shared`, and predictions for them.
 
-    Where these are few, the noise model learns from training rows: their errors are too small, but
-    it is their shape that counts.
+    These come from `held_members` or, if there are none, from the whole model. The noise model
+    learns from other rows: their errors are too small, but only their shape counts.
     """
-    samples = [part.sample(-(-MAX_ROWS // len(held))) for part, _ in held]
-    errors = Errors.join(
-        [
-            _errors(inputs, part, places, predictions[places])
-            for (part, predictions), places in zip(held, samples, strict=True)
-        ]
-    )
-    is_never_negative = all(
-        part.spread.extremes(part.targets)[0] >= 0 for part in (rows, held[0][0])
-    )
-    if len(errors.sizes) >= min(MAX_TRAINING_ROWS, rows.spread.n_rows // 2):
-        return Calibration.of(*_cross_fitted(inputs, errors), is_never_negative)
+    most = int((1 - TRAINING_SHARE) * rows.spread.n_rows) if is_shared else MAX_ROWS
+    places, parts = rows.sample(MAX_TRAINING_ROWS), []
+    for part, predictions in held:
+        scored = part.sample(-(-min(most, MAX_ROWS) // len(held)))
+        parts.append(_errors(inputs, part, scored, predictions[scored]))
+        if is_shared:
+            places = places[~np.isin(rows.numbers_at(places), part.numbers_at(scored))]
 
-    places = rows.sample(MAX_TRAINING_ROWS)
-    for part, _ in held:
-        if part.table is rows.table:
-            places = places[~np.isin(rows.numbers_at(places), np.asarray(part.numbers))]
-    offsets = None if rows.offsets is None else rows.offsets[places]
+    training = _training_errors(inputs, rows, places, predict)
+    noise = NoiseModel.learn(inputs, training)
+    scores = np.sort(noise.scores(Errors.join(parts)))
+    own, whole = [], []
+    for (part, _), member in zip(held, held_members, strict=False):
+        seen = places[~np.isin(rows.numbers_at(places), np.asarray(part.numbers))]
+        own.append(noise.scores(_training_errors(inputs, rows, seen, member)))
+        whole.append(noise.scores(training.at(rows.spread.gather(np.isin(places, seen), places))))
+    if sum(map(len, own)) >= MIN_COMPARED_ROWS:
+        scores = _as_of_whole(scores, np.concatenate(own), np.concatenate(whole))
+    lowest = min(part.spread.extremes(part.targets)[0] for part in (rows, held[0][0]))
+    return Calibration.of(noise, scores, lowest >= 0)
+
+
+def _as_of_whole(scores: np.ndarray, own: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """A member errs more than the mean of all does. Rank by rank, lower its rising `scores` by
+    what it loses to that mean on training rows, where the loss is if anything smaller."""
+    shares = np.minimum((np.arange(len(scores)) + 0.5) / len(scores), _HIGHEST_COMPARED)
+    ranks = (shares * len(own)).astype(np.intp)
+    surplus = np.square(np.sort(own)[ranks]) - np.square(np.sort(whole)[ranks])
+    squares = np.square(scores)
+    return np.sqrt(np.clip(squares - surplus, squares / 2, squares))
+
+
+def _training_errors(inputs: Inputs, rows: Rows, places: np.ndarray, predict: Predict) -> Errors:
     table = _some_rows(rows.table, rows.numbers_at(places))
-    predictions = predict(table, offsets) if len(places) else np.empty(0)
-    noise = NoiseModel.learn(inputs, _errors(inputs, rows, places, predictions))
-    return Calibration.of(noise, errors.sizes / noise.of(errors.matrix, 1), is_never_negative)
-
-
-def _cross_fitted(inputs: Inputs, errors: Errors) -> tuple[NoiseModel, np.ndarray]:
-    """A noise model from each half of the rows scores the other half. New rows get both."""
-    folds = Spread.whole(len(errors.sizes)).folds(2, seed=0)
-    first, second = (errors.at(np.flatnonzero(folds == fold)) for fold in (0, 1))
-    models = NoiseModel.learn(inputs, first), NoiseModel.learn(inputs, second)
-    if not all(model.boosters for model in models):
-        return NoiseModel(inputs, []), errors.sizes
-    scores = (
-        second.sizes / models[0].of(second.matrix, 1),
-        first.sizes / models[1].of(first.matrix, 1),
-    )
-    return NoiseModel(inputs, models[0].boosters + models[1].boosters), np.concatenate(scores)
+    offsets = None if rows.offsets is None else rows.offsets[places]
+    return _errors(inputs, rows, places, predict(table, offsets) if len(places) else np.empty(0))
 
 
 def _errors(inputs: Inputs, rows: Rows, places: np.ndarray, predictions: np.ndarray) -> Errors:

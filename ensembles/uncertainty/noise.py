@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ensembles._kernels.columns import Columns
-from ensembles._kernels.outputs import Output, from_scores
+from ensembles._kernels.outputs import Output
 from ensembles.data import Schema, Table
 from ensembles.model.additive import AdditiveModel
 
@@ -67,10 +67,10 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """The geometric mean of some boosters' answers; with no booster, one everywhere."""
+    """With no booster, the scale is one everywhere."""
 
     inputs: Inputs
-    boosters: list[AdditiveModel]
+    booster: AdditiveModel | None
 
     @classmethod
     def learn(cls, inputs: Inputs, errors: Errors) -> "NoiseModel":
@@ -79,7 +79,7 @@ class NoiseModel:
 
         sizes = errors.sizes
         if len(sizes) < MIN_ROWS or not sizes.any():
-            return cls(inputs, [])
+            return cls(inputs, None)
         sizes = np.minimum(sizes, np.quantile(sizes[sizes > 0], 1 - _CLIPPED_SHARE))
         booster = HistGradientBoostingRegressor(
             "poisson",  # its log link keeps the scale positive
@@ -93,14 +93,16 @@ class NoiseModel:
             random_state=0,
             n_jobs=1,
         )
-        return cls(inputs, [booster.fit(errors.matrix, sizes + _FLOOR * sizes.mean())._model])
+        return cls(inputs, booster.fit(errors.matrix, sizes + _FLOOR * sizes.mean())._model)
 
     def of(self, matrix: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        logarithms = np.zeros((len(matrix), 1))
-        for booster in self.boosters:
-            scores = booster.scores(booster.schema.encode(matrix, "the noise model"), n_jobs)
-            logarithms += scores / len(self.boosters)
-        return from_scores(logarithms, Output.EXPONENTIAL).ravel()
+        if self.booster is None:
+            return np.ones(len(matrix))
+        table = self.booster.schema.encode(matrix, "the noise model")
+        return self.booster.predict(table, Output.EXPONENTIAL, n_jobs)
+
+    def scores(self, errors: Errors) -> np.ndarray:
+        return errors.sizes / self.of(errors.matrix, 1)
 
     def of_table(self, table: Table, predictions: np.ndarray, n_jobs: int | None) -> np.ndarray:
         blocks = np.array_split(np.arange(table.n_rows), -(-table.n_rows // _BLOCK_ROWS))

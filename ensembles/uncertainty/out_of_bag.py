@@ -8,7 +8,8 @@ from ensembles.model.averaged import AveragedModel
 from ensembles.uncertainty.conformal import Calibration
 from ensembles.uncertainty.scatter import Scatter, Votes
 
-MAX_ROWS = 4096  # they fix a coverage of 90% to half a point
+# An eighth of the rows are scored, within these limits, which fix 90% to 0.8 and 0.5 points.
+LEAST_ROWS, MAX_ROWS = 1500, 4096
 
 
 def calibrate_out_of_bag(
@@ -22,7 +23,8 @@ def calibrate_out_of_bag(
     """None if no row was left out by two trees. All of `bags` are from this table."""
     if all(sampling.n_draws is None for sampling, _ in bags):
         return None
-    rows, n_trees = some_rows(bags[-1][0], MAX_ROWS), len(bags)
+    sampling, n_trees = bags[-1][0], len(bags)
+    rows = some_rows(sampling, min(max(sampling.n_kept // 8, LEAST_ROWS), MAX_ROWS))
     places, leaves = zip(*left_out_leaves(model, bags, table, rows, n_jobs), strict=True)
     votes = Votes.of_some(model.trees, np.concatenate(places), np.concatenate(leaves), len(rows))
     usable = np.flatnonzero(votes.n_trees >= 2)
@@ -33,8 +35,7 @@ def calibrate_out_of_bag(
     scales = scatter.of(votes)
     scores = np.abs(targets[rows] - votes.means) / scales
     # A row's own trees are fewer than all, and their mean is noisier by a known amount.
-    surplus = (votes.between * (1 / votes.n_trees - 1 / n_trees) / np.square(scales)).sum()
-    share = 1 - surplus / (np.square(scores).sum() or 1.0)
-    kept = bags[-1][0].kept
-    lowest = (targets if kept is None else targets[kept]).min()
+    surplus = (votes.between * (1 / votes.n_trees - 1 / n_trees) / np.square(scales)).mean()
+    share = 1 - surplus / (np.square(scores).mean() or 1.0)
+    lowest = (targets if sampling.kept is None else targets[sampling.kept]).min()
     return Calibration.of(scatter, scores * np.sqrt(max(share, 0.5)), lowest >= 0)

@@ -77,6 +77,18 @@ def test_a_fit_that_held_nothing_out_asks_for_calibration(model):
         model.fit(X[:50], y[:50]).predict_interval(X)
 
 
+def test_members_with_tables_of_their_own_calibrate_on_their_own_rows():
+    """Target statistics give each member a table, as `X_val` has one."""
+    X, y = noisy(7000, seed=0)
+    shops = np.random.default_rng(1).integers(100, size=7000)
+    X, y = pd.DataFrame(X).assign(shop=shops.astype(str)), y + 3 * np.cos(shops)
+    X = X.rename(columns=str).astype({"shop": "category"})
+    model = BoostedTreesRegressor(n_estimators=60, learning_rate=0.3, cv=2, n_members=2)
+    model.set_params(derived_columns=True, random_state=0).fit(X[:3000], y[:3000])
+    assert "effect(shop)" in model.derived_columns_
+    assert 0.875 < share_covered(model.predict_interval(X[3000:]), y[3000:]) < 0.94
+
+
 def test_given_validation_rows_calibrate():
     X_val, y_val = noisy(1500, seed=1)
     model = BoostedTreesRegressor(n_members=2, random_state=0)

@@ -1,4 +1,5 @@
 import math
+from copy import deepcopy
 from itertools import combinations
 
 import numpy as np
@@ -137,7 +138,7 @@ def test_deep_trees_stay_accurate(monkeypatch):
     values, exact_rule = chain.shap_values(rows), shapley.quadrature(300**2 // 80)
     assert len(exact_rule) >= 299
     monkeypatch.setattr(shapley, "quadrature", lambda _: exact_rule)
-    np.testing.assert_allclose(values, chain.shap_values(rows), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(values, deepcopy(chain).shap_values(rows), rtol=0, atol=1e-12)
 
 
 def test_several_outputs_get_a_last_axis():

@@ -64,8 +64,9 @@ def _check_inputs(inputs: Inputs) -> None:
 
 
 def _check_noise(noise: NoiseModel) -> None:
-    shapes = {(booster.schema.n_features, len(booster.baseline)) for booster in noise.boosters}
-    require(shapes <= {(len(noise.inputs.positions) + 1, 1)}, "a noise model lacks its inputs")
+    if noise.booster is not None:
+        shape = noise.booster.schema.n_features, len(noise.booster.baseline)
+        require(shape == (len(noise.inputs.positions) + 1, 1), "a noise model lacks its inputs")
 
 
 TYPES = [
