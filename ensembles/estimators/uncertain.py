@@ -8,11 +8,11 @@ import numpy as np
 from ensembles._kernels.outputs import from_scores
 from ensembles.bagging.left_out import Bag, was_grown_on
 from ensembles.boosting.members import separate
-from ensembles.model.additive import AdditiveModel
 from ensembles.boosting.rows import Rows
 from ensembles.data import Schema, Table, numeric_target, take_rows
 from ensembles.estimators.explained import UnsupportedError
 from ensembles.estimators.offsets import checked_offsets, read_offsets
+from ensembles.model.additive import AdditiveModel
 from ensembles.model.averaged import AveragedModel
 from ensembles.uncertainty import held_out
 from ensembles.uncertainty.conformal import Calibration

@@ -3,7 +3,7 @@
 No row is scored by a noise model that saw its error.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def calibrate_fit(
     held: list[tuple[Rows, np.ndarray]],
     is_shared: bool,
     predict: Predict,
-    held_members: list[Predict],
+    held_members: Sequence[Predict],
 ) -> Calibration:
     """`held` has validation rows, which are among `rows` if `is_shared`, and predictions for them.
 
