@@ -1,6 +1,7 @@
 """Quick boosters on a sample of the rows, from which a default fit learns what its table needs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,7 +39,9 @@ class Flight:
     """A pilot's model, and the sample with the columns that it was fitted to."""
 
     model: AdditiveModel
+    schema: DerivedSchema
     rows: Rows
+    held_loss: float
 
 
 class Pilot:
@@ -56,22 +59,22 @@ class Pilot:
         self.hessian = max(exact_sum(hessians.ravel()) / hessians.size, 0.0)
         self.hessian *= self.rows.typical_weight
 
-    def fly(self, lookups: list[Derived]) -> Flight:
+    def fly(self, derived: Sequence[Derived]) -> Flight:
         """Boost until the held-out rows stop improving."""
-        schema, rows = DerivedSchema.of(self.schema, lookups), self.rows
-        rows = replace(rows, table=schema.extend(rows.table)) if lookups else rows
+        schema, rows = DerivedSchema.of(self.schema, derived), self.rows
+        rows = replace(rows, table=schema.extend(rows.table)) if derived else rows
         stratify = self.loss.is_for_classes and rows.targets.ndim == 1
         fold = rows.split(next(random_folds(rows, HELD_SHARE, 1, stratify, self._seed)))
         train, held = next(cross_fitted(schema, self.loss, rows, [fold], self._seed))
         stopping = BestRound(lambda *_: 0.0, negative_loss, PATIENCE, 0.0)
         problem = Problem(schema, self.loss, train, held, None)
         model = self._boost(Member(problem, self._settings(schema), stopping), MAX_ROUNDS)
-        return Flight(model, replace(rows, table=train.table))
+        return Flight(model, schema, replace(rows, table=train.table), -max(stopping.watched))
 
     def gains(self, flight: Flight, formulas: list[Derived], n_rows: int) -> np.ndarray:
         """What each formula gains when all of them compete with the columns of `flight`."""
-        rows, n_before = gathered(flight.rows, n_rows), flight.model.schema.n_features
-        schema = DerivedSchema.of(flight.model.schema, formulas)
+        rows, n_before = gathered(flight.rows, n_rows), flight.schema.n_features
+        schema = DerivedSchema.of(flight.schema, formulas)
         problem = Problem(
             schema, self.loss, replace(rows, table=schema.extend(rows.table)), None, None
         )

@@ -10,15 +10,19 @@ from ensembles._kernels.columns import Columns
 from ensembles._kernels.exact_sum import exact_sum
 from ensembles.boosting.effects import Sources, keys_of, leading_scores
 from ensembles.boosting.pilot import Flight, Pilot
-from ensembles.data.derived import MAX_KEY, Derived, DerivedSchema, Formula
+from ensembles.data.derived import MAX_KEY, Derived, Formula
 
 MAX_NUMERIC_SOURCES = 10  # the candidates grow with its square
 MAX_CATEGORICAL_SOURCES = 10
 MIN_SHARE = 0.002  # of the gain beyond noise: a column of noise must not share a formula's credit
-NOISE_MARGIN = 2.0
+NOISE_MARGIN = 3.0
 N_EXTENDED_PAIRS = 5  # to triples
 MIN_CORRELATION = 0.3  # below it, what one column leaves of another is nearly that column
 RACE_ROWS = 6_000
+N_TRIED = 12
+# Changes in the held-out loss. Between these a short pilot cannot tell, and a few formulas do
+# more good where they help than harm where they do not.
+CLEAR_HELP, CLEAR_HARM = -0.015, 0.025
 MIN_EVIDENCE = 3.0  # standard deviations
 
 
@@ -37,7 +41,11 @@ def choose_formulas(pilot: Pilot, flight: Flight, is_free: np.ndarray, limit: in
     if not candidates or not limit:
         return []
     gains = pilot.gains(flight, candidates, RACE_ROWS)
-    return [candidates[place] for place in _ranked(gains, 0)[:limit]]
+    best = [candidates[place] for place in _ranked(gains, 0)[:limit]]
+    # Gains on training rows flatter formulas, so held-out rows decide how many are kept.
+    trial = pilot.fly([*flight.schema.derived, *best[:N_TRIED]])
+    change = (trial.held_loss - flight.held_loss) / (abs(flight.held_loss) or 1)
+    return best if change < CLEAR_HELP else best[:N_TRIED] if change < CLEAR_HARM else []
 
 
 def _formulas(a: int, b: int, ratio: float, correlation: float) -> Iterator[Formula]:
@@ -67,12 +75,15 @@ def _standardised(values: np.ndarray) -> tuple[float, np.ndarray] | None:
 def _gain_shares(flight: Flight) -> np.ndarray:
     """Each of the user's columns' share of the gain that noise does not explain.
 
-    A pilot's last trees fit little else than noise, and so show how much that gains.
+    A pilot's last trees fit little else than noise, and so show how much that gains. In earlier
+    trees it gains more, but hardly more than their middling splits do.
     """
-    trees, schema = flight.model.trees, flight.model.schema
-    assert isinstance(schema, DerivedSchema)
+    trees, schema = flight.model.trees, flight.schema
+    by_tree = [np.sort(gains) for gains in np.split(trees.gain, trees.split_start[1:-1])]
+    medians = [gains[len(gains) // 2] if len(gains) else 0.0 for gains in by_tree]
     late = np.sort(trees.gain[-len(trees.gain) // 8 :])
-    floor = NOISE_MARGIN * late[len(late) * 9 // 10] if len(late) else 0.0
+    floor = np.repeat(medians, np.diff(trees.split_start))
+    floor = NOISE_MARGIN * np.maximum(floor, late[len(late) * 9 // 10] if len(late) else 0.0)
     gains = np.bincount(trees.feature, np.maximum(trees.gain - floor, 0), schema.n_features)
     owners = [*range(schema.source.n_features), *(each.sources[0] for each in schema.derived)]
     gains = np.bincount(owners, np.nan_to_num(gains, posinf=0))

@@ -30,7 +30,7 @@ class Shape(NamedTuple):
 
 
 # Members that differ average better. Random cuts smooth the steps, but miss narrow spikes.
-SHAPES = (Shape(0.9, 4, 0.0, 0.4), Shape(0.5, 0, 0.0, 0.4))
+SHAPES = (Shape(0.75, 4, 10.0, 0.45), Shape(0.4, 0, 10.0, 0.45))
 LEAF_LIMITS = (6, 128)
 RATE_LIMITS = (0.03, 0.1)
 NEED_PER_RATE = 800
@@ -39,10 +39,11 @@ MIN_LEAF_ROWS = 5
 L2_ROWS = 5.0
 HELD_SHARE = 0.125
 PATIENCE = 25
+TUNED_ROUNDS = 700
 MEMBERS_BY_ROWS = ((100_000, 4), (400_000, 2), (math.inf, 1))
 
 N_FORMULAS = 30
-N_SHARED_FORMULAS = 3  # the best; the rest are dealt out to the members
+SHARED_ONE_IN = 13  # the best formulas; the rest are dealt out to the members
 N_COMBINATIONS = 12
 N_EFFECTS = 4
 MIN_LEVELS = 16  # fewer levels are split on as they are
@@ -54,6 +55,7 @@ MIN_STOPPING_ROWS = 200  # with fewer, a held-out share is too small to judge by
 MAX_ROUNDS = 5_000  # only a safety net: early stopping ends nearly every fit long before
 MAX_CLASS_STEP = 2.0  # a rare class's first Newton steps would be hundreds, and never be undone
 _ASK_FOR_STOPPING = {"validation_fraction", "n_iter_no_change", "cv", "scoring"}
+_ASK_FOR_MORE_ROUNDS = {"learning_rate", "max_leaf_nodes", "max_depth", "time_limit", "tol"}
 _ASK_FOR_FOLDS = {"n_members", "validation_fraction", "warm_start"}
 
 _PLAIN = {
@@ -120,6 +122,8 @@ def resolve(
     }
     if is_tuned and facts.has_validation and "n_members" not in explicit:
         whole["validation_fraction"] = None  # the members differ enough without folds
+    if is_tuned and not _ASK_FOR_MORE_ROUNDS & explicit.keys():
+        whole["n_estimators"] = TUNED_ROUNDS
     whole = _overridden(whole, explicit)
     n_leaders, members = whole["n_members"] - n_refitted, []
     for number in range(whole["n_members"]):
@@ -140,7 +144,7 @@ def hidden_features(
     statistics alone.
     """
     formulas = [at for at, each in enumerate(derived, schema.n_features) if type(each) is Formula]
-    dealt, n_hands = formulas[N_SHARED_FORMULAS:], min(n_members, 4)
+    dealt, n_hands = formulas[len(formulas) // SHARED_ONE_IN :], min(n_members, 4)
     described = sorted({each.sources[0] for each in derived if len(each.sources) == 1})
     return [
         (
