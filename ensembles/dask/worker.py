@@ -119,7 +119,8 @@ def _join(link: Link, partitions: Partitions, reader: PieceReader, noun: str) ->
             survey.add(outline)
     lengths = np.array([outline.n_rows for outline in outlines.values()])
     spread = Spread(lengths, np.array([number in own for number in outlines]), link)
-    joined = Joined(survey.finish(), spread.n_here)
+    whole, n_entries = survey.finish(), sum(each.n_entries or 0 for each in own.values())
+    joined = Joined(whole, spread.n_here, None if whole.n_entries is None else n_entries)
     for number in own:
         joined.append(pieces.pop(number))
     return as_arguments(joined, spread)

@@ -115,7 +115,7 @@ def join_batches(batches: Batches, reader: PieceReader, spool: Spool) -> Joined:
             survey.add(Outline.of(piece))
     whole = survey.finish()
     with spool.mapping(everything=True):
-        joined = Joined(whole, whole.n_rows)
+        joined = Joined(whole, whole.n_rows, whole.n_entries)
     for checksum, numbered in zip_longest(checksums, _pieces(batches, reader)):
         if numbered is None:
             raise _changed("the second ended early")

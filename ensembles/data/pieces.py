@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ensembles.data.cells import TEXT
 from ensembles.data.column import Column
@@ -26,6 +27,8 @@ class Piece:
 
     def checksum(self) -> int:
         columns, classes = self.table.columns, self.target.classes
+        if isinstance(columns, csr_array):
+            columns = [columns.indptr, columns.indices, columns.data]
         arrays = [columns] if isinstance(columns, np.ndarray) else list(columns)
         arrays += [self.target.values] + ([] if self.weights is None else [self.weights])
         checksum = hash((self.schema, None if classes is None else tuple(classes.tolist())))

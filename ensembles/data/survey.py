@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from ensembles.data.cells import NUMBERS, TEXT, Level
 from ensembles.data.column import EMPTY, MIXED, Column
@@ -31,17 +33,21 @@ class Outline:
     classes: np.ndarray | None
     target_shape: tuple[int, ...]  # of one row
     weight: bool | None  # whether any is positive; None if there are none
+    n_entries: int | None  # if X is sparse
 
     @classmethod
     def of(cls, piece: Piece) -> "Outline":
+        columns = piece.table.columns
+        n_entries = columns.nnz if isinstance(columns, csr_array) else None
         return cls(
             piece.table.n_rows,
             piece.schema,
-            tuple(column.dtype for column in piece.table.columns),
+            tuple(column.dtype for column in columns) if n_entries is None else (),
             piece.plain_text,
             piece.target.classes,
             piece.target.values.shape[1:],
             None if piece.weights is None else bool(piece.weights.any()),
+            n_entries,
         )
 
 
@@ -56,11 +62,15 @@ class Survey:
 
     def add(self, outline: Outline) -> None:
         if self._whole is None:
-            self._whole, self._names = replace(outline, n_rows=0), outline.schema.names
+            self._whole = replace(outline, n_rows=0, n_entries=outline.n_entries and 0)
+            self._names = outline.schema.names
             self._kinds = [EMPTY] * outline.schema.n_features
             self._levels = [None if some is None else set() for some in outline.schema.levels]
         whole = self._whole
         _check_alike(whole, outline)
+        n_entries = None if whole.n_entries is None else whole.n_entries + (outline.n_entries or 0)
+        if n_entries is not None:
+            self._known = outline.schema  # all numbers
         for feature, column in enumerate(() if self._known else outline.schema.columns):
             self._add_column(feature, column)
         self._whole = replace(
@@ -70,6 +80,7 @@ class Survey:
             plain_text=whole.plain_text | outline.plain_text,
             classes=join_classes(whole.classes, outline.classes),
             weight=whole.weight or outline.weight,
+            n_entries=n_entries,
         )
         _check_limit("X", self._whole.n_rows, MAX_ROWS, "rows")
         if self._whole.classes is not None:
@@ -144,14 +155,17 @@ def _content(kind: str, levels: object) -> str:
 
 def _check_alike(first: Outline, other: Outline) -> None:
     names, other_names = first.schema.names or (), other.schema.names or ()
-    if names != other_names or len(first.dtypes) != len(other.dtypes):
+    width, other_width = first.schema.n_features, other.schema.n_features
+    if names != other_names or width != other_width:
         new, absent = sorted({*other_names} - {*names}), sorted({*names} - {*other_names})
         details = [f"{listing(new)} is new"] if new else []
         details += [f"{listing(absent)} is missing"] if absent else []
         if not details:
-            count = f"there are {len(other.dtypes)} in place of {len(first.dtypes)}"
+            count = f"there are {other_width} in place of {width}"
             details = ["their order differs" if names else count]
         raise ValueError(f"X has other columns than in the rows before: {'; '.join(details)}.")
+    if (first.n_entries is None) != (other.n_entries is None):
+        raise ValueError("X is sparse for only some of the rows. Make it so for all or none.")
     if first.target_shape != other.target_shape:
         raise ValueError("y has another number of columns than in the rows before.")
     if (first.weight is None) != (other.weight is None):
@@ -163,9 +177,10 @@ def _check_alike(first: Outline, other: Outline) -> None:
 class Joined:
     """Room for `n_rows` rows of the table that `whole` outlines, filled piece by piece."""
 
-    def __init__(self, whole: Outline, n_rows: int) -> None:
+    def __init__(self, whole: Outline, n_rows: int, n_entries: int | None) -> None:
         self.schema, self._n_filled = whole.schema, 0
-        self.table = Table(n_rows, _empty_columns(whole.dtypes, n_rows))
+        self._columns = _empty_columns(whole.dtypes, n_rows)
+        self._entries = None if n_entries is None else _Entries(n_rows, n_entries)
         dtype = float if whole.classes is None else np.min_scalar_type(len(whole.classes) - 1)
         self.target = Target(np.empty((n_rows, *whole.target_shape), dtype), whole.classes)
         self.weights = None if whole.weight is None else np.empty(n_rows)
@@ -176,7 +191,10 @@ class Joined:
         self.target.values[rows] = piece.target.coded_as(self.target.classes, "y")
         if self.weights is not None:
             self.weights[rows] = piece.weights
-        columns, outs = piece.table.columns, [out[rows] for out in self.table.columns]
+        if self._entries is not None:
+            self._entries.put(rows, piece.table.columns)
+            return
+        columns, outs = piece.table.columns, [out[rows] for out in self._columns]
         if isinstance(columns, np.ndarray) and not self._has_levels:
             for start in range(0, piece.table.n_rows, _TILE_ROWS):
                 for out, values in zip(outs, columns[:, start : start + _TILE_ROWS], strict=True):
@@ -192,9 +210,33 @@ class Joined:
                 codes = [column.code_of[level] for level in (*(own.levels or ()), None)]
                 out[:] = np.array(codes, out.dtype)[values]
 
+    def table(self) -> Table:
+        """Once it is full."""
+        if self._entries is None:
+            return Table(self._n_filled, self._columns)
+        return Table(self._n_filled, self._entries.by_column(self.schema.n_features))
+
     @cached_property
     def _has_levels(self) -> bool:
         return bool(self.schema.is_categorical.any())
+
+
+class _Entries:
+    """A sparse table, row by row."""
+
+    def __init__(self, n_rows: int, n_entries: int) -> None:
+        self._starts, self._features = np.zeros(n_rows + 1, np.int64), np.empty(n_entries, np.int64)
+        self._values = np.empty(n_entries)
+
+    def put(self, rows: slice, columns: Any) -> None:
+        by_row, first = columns.tocsc(), self._starts[rows.start]
+        self._starts[rows.start : rows.stop + 1] = first + by_row.indptr
+        self._features[first : first + by_row.nnz] = by_row.indices
+        self._values[first : first + by_row.nnz] = by_row.data
+
+    def by_column(self, n_features: int) -> csr_array:
+        shape = n_features, len(self._starts) - 1
+        return csc_array((self._values, self._features, self._starts), shape).tocsr()
 
 
 def _empty_columns(dtypes: tuple[np.dtype, ...], n_rows: int) -> list[np.ndarray]:

@@ -59,9 +59,9 @@ def piece_reader(estimator: Any, schema: Schema | None = None) -> PieceReader:
 
 def as_arguments(joined: Joined, spread: Spread) -> tuple[Encoded, Any, np.ndarray | None]:
     """What `fit` takes for X, y and the weights."""
-    shape = joined.table.n_rows, joined.schema.n_features
+    shape = spread.n_here, joined.schema.n_features
     y = replace(joined.target, add=spread.add)
-    return Encoded(shape, joined.schema, joined.table, spread), y, joined.weights
+    return Encoded(shape, joined.schema, joined.table(), spread), y, joined.weights
 
 
 def _is_large_map(X: Any) -> bool:
@@ -84,7 +84,7 @@ def _read_batches(estimator: Any, given: Given, given_val: Given, spool: Spool) 
 
 def _joined(given: Given, reader: PieceReader, spool: Spool) -> Given:
     joined, name = join_batches(given.X, reader, spool), "sample_weight" + given.suffix
-    X, y, weights = as_arguments(joined, Spread.whole(joined.table.n_rows))
+    X, y, weights = as_arguments(joined, Spread.whole(len(joined.target)))
     if weights is None:
         weights = row_weights(given.sample_weight, len(X), name)
     elif given.sample_weight is not None:

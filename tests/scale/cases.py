@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 
 from ensembles import (
     BoostedTreesClassifier,
@@ -46,6 +47,14 @@ def table(n_rows=N_ROWS, seed=0):
         "labels": np.column_stack([signal > 0, z > 0]).astype(int),
     }
     return X, targets, weights
+
+
+def sparse_table(n_rows=N_ROWS):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows, 30)) * (
+        random.random((n_rows, 30)) < np.geomspace(0.6, 0.002, 30)
+    )
+    return csr_array(X), X.sum(axis=1)
 
 
 def cut(array, cuts=CUTS):
@@ -95,7 +104,7 @@ each_case = pytest.mark.parametrize(
         _case("uniform", _C, "labels", subsample=0.5, max_features_per_tree=0.5),
         _case("goss", _C, "binary", True, sampling="goss"),
         _case("vectors", _R, "numbers", True, sampling="mvs", multi_strategy="multi_output_tree"),
-        _case("tuned", _R, "number", True, n_estimators="auto", n_iter_no_change=1, tol=10),
+        _case("tuned", _R, "number", True, derived_columns=True, early_stopping=True, n_members=2),
     ],
     indirect=["model"],
 )

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from scale.cases import N_ROWS, assert_same_model, cut, each_case, table
+from scale.cases import N_ROWS, assert_same_model, cut, each_case, sparse_table, table
 from sklearn.base import clone
 
 from ensembles import (
@@ -79,6 +79,13 @@ def test_matrices(order, categorical):
     matrix = np.array(X[["z", "count"]], np.float32, order=order)
     model = quick(categorical_features=categorical)
     assert_same_model(clone(model).fit(batches(matrix, y)), model.fit(matrix, y), matrix)
+
+
+def test_sparse_batches():
+    X, y = sparse_table()
+    assert_same_model(quick().fit(batches(X, y)), quick().fit(X, y), X)
+    with pytest.raises(ValueError, match="sparse for only some of the rows"):
+        quick().fit(Batches(lambda: [(X, y), (X.toarray(), y)]))
 
 
 def test_validation_rows_in_memory_or_in_batches():

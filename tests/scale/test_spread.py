@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scale.cases import N_ROWS, assert_same_model, cut, each_case, table
+from scale.cases import N_ROWS, assert_same_model, cut, each_case, sparse_table, table
 from sklearn.base import clone
 
 from ensembles import BoostedTreesClassifier, BoostedTreesRegressor
@@ -57,14 +57,21 @@ def test_every_worker_gets_the_model_of_the_whole_table(model, target, weighted)
         assert_same_model(fitted, expected, X)
 
 
-@pytest.mark.parametrize(
-    ("estimator", "target"), [(BoostedTreesClassifier, "binary"), (BoostedTreesRegressor, "number")]
-)
-def test_default_settings(estimator, target):
+def test_default_settings():
     X, targets, _ = table(400)
-    model = estimator(random_state=0)
-    fitted = fit_on_threads(model, [X, targets[target]], [0, 90, 300, 400], [0, 1, 0])[0]
-    assert_same_model(fitted, model.fit(X, targets[target]), X)
+    model, y = BoostedTreesClassifier(random_state=0), targets["binary"]
+    fitted = fit_on_threads(model, [X, y], [0, 90, 300, 400], [0, 1, 0])[0]
+    assert_same_model(fitted, model.fit(X, y), X)
+    assert fitted.derived_columns_ == model.derived_columns_ != []
+
+
+def test_sparse_partitions():
+    (X, y), model = (
+        sparse_table(),
+        BoostedTreesRegressor(n_estimators=3, early_stopping=True, random_state=0),
+    )
+    for fitted in fit_on_threads(model, [X, y], [0, 0, 1, 4000, N_ROWS], [0, 1, 2, 1]):
+        assert_same_model(fitted, clone(model).fit(X, y), X)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
