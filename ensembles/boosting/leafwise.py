@@ -51,7 +51,7 @@ class HistogramGrower:
         has_missing = spread.combine(bins.has_missing, np.logical_or)
         growth = growth_for(settings, binning, has_missing, train, units)
         layout = Layout(growth.n_bins, has_missing, bins.zero_bins)
-        is_small = spread.n_rows <= MAX_EXACT_ROWS and layout.n_slots == layout.n_narrow_slots
+        is_small = spread.n_rows <= MAX_EXACT_ROWS and layout.n_dense_slots == layout.n_narrow_slots
         site = Site(
             settings=settings,
             growth=replace(growth, pool_bytes=growth.pool_bytes // n_makers),
