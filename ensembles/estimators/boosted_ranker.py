@@ -20,7 +20,8 @@ from ensembles.data import (
 )
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.boosted_trees_docs import SHARED_DOC
-from ensembles.estimators.boosted_trees_fit import RULES, BoostedTrees
+from ensembles.estimators.boosted_trees_fit import BoostedTrees
+from ensembles.estimators.boosted_trees_rules import RULES
 from ensembles.estimators.histogram_fit import Given
 from ensembles.estimators.splits import Split, group_codes
 

@@ -21,7 +21,8 @@ from ensembles.data import (
 from ensembles.estimators import parameters as rule
 from ensembles.estimators.boosted import BoostedClassifier, BoostedRegressor
 from ensembles.estimators.boosted_trees_docs import SHARED_DOC
-from ensembles.estimators.boosted_trees_fit import RULES, Auto, BoostedTrees
+from ensembles.estimators.boosted_trees_fit import Auto, BoostedTrees
+from ensembles.estimators.boosted_trees_rules import RULES
 from ensembles.estimators.uncertain import BoostedIntervals
 
 _LOSS_OF = {"quantile": "quantile", "tweedie_power": "tweedie", "huber_delta": "huber"}

@@ -25,7 +25,6 @@ from ensembles.estimators import policy
 from ensembles.estimators.constraints import Constraints, extended, free_columns
 from ensembles.estimators.explained import ExplainedOffset
 from ensembles.estimators.foreign_names import refuse_foreign, refusing_foreign
-from ensembles.estimators.histogram_fit import RULES as HISTOGRAM_RULES
 from ensembles.estimators.histogram_fit import Given, HistogramBooster
 from ensembles.estimators.offsets import (
     checked_offsets,
@@ -37,49 +36,6 @@ from ensembles.estimators.splits import Split, group_codes, read_splits
 from ensembles.model.additive import AdditiveModel
 
 Auto = Literal["auto"]
-
-_SHARE = rule.number(0, 1, "(]")
-_TUNABLE = {
-    "n_estimators": rule.integer(1),
-    "min_child_weight": rule.number(0) | rule.NONE,
-    "min_split_gain": rule.number(0),
-    "max_bins": rule.integer(2, 65_535),
-    "l1_regularization": rule.number(0),
-    "max_delta_step": rule.number(0) | rule.NONE,
-    "subsample": _SHARE,
-    "sampling": rule.one_of("uniform", "goss", "mvs"),
-    "max_features_per_tree": _SHARE,
-    "grow_policy": rule.one_of("leafwise", "depthwise"),
-    "multi_strategy": rule.one_of("one_output_per_tree", "multi_output_tree"),
-    "n_members": rule.integer(1),
-    "derived_columns": rule.BOOLEAN,
-    **{
-        name: HISTOGRAM_RULES[name]
-        for name in (
-            "learning_rate",
-            "max_leaf_nodes",
-            "max_depth",
-            "min_samples_leaf",
-            "l2_regularization",
-            "max_features",
-            "validation_fraction",
-            "n_iter_no_change",
-        )
-    },
-}
-RULES = {
-    **HISTOGRAM_RULES,
-    **{name: rule.one_of("auto") | each for name, each in _TUNABLE.items()},
-    "offset_column": rule.instance_of("a column's name or position", str, int, np.integer)
-    | rule.NONE,
-    "cv": (
-        rule.integer(2)
-        | rule.Rule("a splitter", lambda cv: hasattr(cv, "get_n_splits"))
-        | rule.Rule("a list of splits", lambda cv: np.iterable(cv) and not isinstance(cv, str))
-        | rule.NONE
-    ),
-    "time_limit": rule.number(0, ends="(]") | rule.NONE,
-}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
