@@ -1,6 +1,7 @@
 """Compute the collections of a fit, and find the worker that holds each run of rows."""
 
 from collections import Counter
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import dask
@@ -27,7 +28,10 @@ def by_rows(X: Any, name: str = "X") -> Any:
     if is_frame(X):
         return X
     if not isinstance(X, da.Array):
-        raise TypeError(f"{name} must be a Dask array or data frame, but is a {type(X).__name__}.")
+        raise TypeError(
+            f"{name} must be a Dask array or data frame, but is a {type(X).__name__} in memory. "
+            "Use the estimator's own method."
+        )
     if X.ndim != 2:
         raise ValueError(f"Expected 2D array for {name}, got {X.ndim}D array instead.")
     return X.rechunk({1: -1})
@@ -41,7 +45,11 @@ def locate(client: Client, arguments: dict[str, Any]) -> list[Partition]:
         for name, value in arguments.items()
         if dask.is_dask_collection(value)
     }
-    computed = dict(zip(lazy, client.persist(list(lazy.values())), strict=True))
+    computed: dict[str, Any] = {}
+    for are_arrays in (False, True):  # Dask cannot plan arrays and frames together
+        names = [name for name in lazy if isinstance(lazy[name], da.Array) == are_arrays]
+        if names:
+            computed |= zip(names, client.persist([lazy[name] for name in names]), strict=True)
     futures = {name: _in_order(value) for name, value in computed.items()}
     counting = {name: client.map(_count_rows, some, pure=False) for name, some in futures.items()}
     lengths = {name: tuple(watch.gather(some)) for name, some in counting.items()}
@@ -80,10 +88,10 @@ def _as_array(value: Any, lengths: tuple[int, ...] | None, n_rows: int, name: st
     if lengths is None:
         value = np.asarray(value, object if isinstance(value, list | tuple) else None)
         array = da.from_array(value if value.ndim else np.full(n_rows, value), -1, name=False)
-    elif isinstance(value, da.Array):
-        array = value.map_blocks(np.asanyarray, chunks=(lengths, *value.chunks[1:]), meta=value)
     else:
-        array = value.to_dask_array(lengths)
+        if not isinstance(value, da.Array):
+            value = value.map_partitions(methodcaller("to_numpy"))
+        array = value.map_blocks(np.asanyarray, chunks=(lengths, *value.chunks[1:]), meta=value)
     if len(array) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(array)}]."

@@ -236,6 +236,24 @@ def test_a_memory_map_keeps_its_state_in_files(tmp_path, monkeypatch):
     assert sizes[-1] == 0
 
 
+def test_a_signal_ends_the_making_of_a_file(tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def work():
+        signal.setitimer(signal.ITIMER_REAL, 0.002)
+        sizes.append(np.empty(1 << 30, np.uint8).size)
+
+    sizes, handler = [], signal.signal(signal.SIGALRM, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            spool.Spool(tmp_path).run(work)
+    finally:
+        signal.signal(signal.SIGALRM, handler)
+    assert not sizes
+    assert mapped_bytes(tmp_path) == 0
+
+
 def test_a_full_disk_and_a_missing_folder(tmp_path):
     model, limits = quick().fit(X, y), resource.getrlimit(resource.RLIMIT_FSIZE)
     before, handler = model.predict(X), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

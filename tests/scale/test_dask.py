@@ -105,7 +105,12 @@ def test_a_filtered_frame_with_its_own_target_and_weights(client):
     whole = X.assign(y=TARGETS["class"], w=WEIGHTS)
     lazy, model = dd.from_pandas(whole, 4), HistGradientBoostingClassifier(max_iter=2)
     lazy, whole = lazy[lazy["x"] > -0.5], whole[whole["x"] > -0.5]
-    fitted = ensembles.dask.fit(clone(model), lazy[list(X)], lazy["y"], sample_weight=lazy["w"])
+    fitted = ensembles.dask.fit(
+        clone(model),
+        lazy[list(X)],
+        lazy["y"].repartition(npartitions=3),
+        sample_weight=lazy["w"].to_dask_array(),
+    )
     assert_same_model(fitted, model.fit(whole[list(X)], whole["y"], whole["w"]), X)
 
 
