@@ -75,7 +75,7 @@ cdef class Objective:
     """
 
     cdef public double huber_delta
-    cdef public bint rests_at_ties  # whether an exact fit has no pinball gradient, or counts as low
+    cdef public bint rests_at_ties  # whether the pinball gradient fades to zero within that delta
     cdef Arena arena
     cdef public object add_parts  # if set, joins a total's exact parts with other workers'
     cdef Team team
@@ -202,15 +202,18 @@ cdef class Objective:
         cdef Py_ssize_t i, count = run.count
         cdef double scale, probability, quantile = self.shapes[output], delta = self.huber_delta
         cdef double power = self.shapes[output], error
-        cdef double at_tie = 0 if self.rests_at_ties else -quantile
         if self.kind == SQUARED:
             for i in range(count):
                 run.gradient[i] = score[i] - run.target[i]
                 run.hessian[i] = 1
+        elif self.kind == PINBALL and self.rests_at_ties:
+            for i in range(count):
+                error = clamp((score[i] - run.target[i]) / delta, -1, 1)
+                run.gradient[i] = error * (1 - quantile if error > 0 else quantile)
+                run.hessian[i] = 1
         elif self.kind == PINBALL:
             for i in range(count):
-                run.gradient[i] = -quantile if run.target[i] > score[i] else 1 - quantile
-                run.gradient[i] = at_tie if run.target[i] == score[i] else run.gradient[i]
+                run.gradient[i] = -quantile if run.target[i] >= score[i] else 1 - quantile
                 run.hessian[i] = 1
         elif self.kind == HUBER:
             for i in range(count):

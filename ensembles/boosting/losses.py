@@ -21,6 +21,8 @@ HUBER_DEVIATIONS = 2.0  # median deviations: Huber's 1.345 standard deviations, 
 # scikit-learn counts a row that is fitted exactly as too low. With a crowd of them, as where most
 # targets are zero, all gradients can be equal and no tree ever splits.
 TIED_SHARE = 0.1
+# Tied rows also near their target without ever crossing it, so their gradient fades this close.
+TIED_DEVIATIONS = 0.03
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Loss:
     quantiles: tuple[float, ...] = ()  # one for each score, in place of `quantile`
     power: float = 1.5  # Tweedie's, strictly between 1 and 2
     delta: float | None = None  # the error at which the Huber loss turns linear
-    rests_at_ties: bool = False  # whether a row that is fitted exactly has no pinball gradient
+    rests_at_ties: bool = False  # whether the pinball gradient fades to zero within `delta`
     ndcg_at: int = 10
     function: Callable[[np.ndarray, np.ndarray], Any] | None = None  # gives the derivatives
 
@@ -92,7 +94,9 @@ class Loss:
             return self
         sample = _sampled_residuals(rows)
         n_ties = max(np.unique(column, return_counts=True)[1].max() for column in sample.T)
-        return replace(self, rests_at_ties=bool(n_ties > max(TIED_SHARE * len(sample), 1)))
+        if n_ties <= max(TIED_SHARE * len(sample), 1):
+            return self
+        return replace(self, rests_at_ties=True, delta=TIED_DEVIATIONS * _typical_deviation(rows))
 
     @property
     def is_for_classes(self) -> bool:

@@ -63,6 +63,13 @@ def test_a_high_quantile_of_mostly_zeros_is_learnt():
     assert np.abs(model.predict(X) - y).mean() < 0.1 * np.abs(y).mean()
 
 
+@pytest.mark.parametrize("quantile", [0.1, 0.5, 0.9])
+def test_quantiles_of_few_values_do_not_stall(quantile):
+    x = np.arange(600)[:, None] % 4
+    model = make("quantiles", quantile=quantile, n_estimators=100).fit(x, x[:, 0].clip(0, 2))
+    assert_allclose(model.predict(x[:4]), [0, 1, 2, 2], atol=0.02)
+
+
 @pytest.mark.parametrize(("power", "loss"), [(1, "poisson"), (2, "gamma")])
 def test_tweedie_runs_from_poisson_to_gamma(power, loss):
     near = make("tweedie", tweedie_power=1.5 + (1 - 1e-9) * (power - 1.5)).fit(**data("gamma"))

@@ -140,7 +140,7 @@ def test_weights_count_as_repeats_in_quantiles(task):
 @pytest.mark.parametrize("scale", [1e-9, 1e25])
 @each_size
 def test_each_loss_follows_the_units_of_the_target(task, scale, n_rows):
-    x = np.arange(n_rows)[:, None] % 3
+    x = np.minimum(np.arange(n_rows)[:, None] % 4, 2)
     model = booster(task, max_iter=30, learning_rate=0.5).fit(x, (1 + x[:, 0]) * scale)
     assert_allclose(model.predict(x[:3]) / scale, [1, 2, 3], rtol=1e-3)
 
