@@ -1,8 +1,10 @@
 """Time SHAP and quantile forests against their peers; measure intervals and distillation."""
 
 import argparse
+import cProfile
 import json
 import pickle
+import pstats
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,6 +19,7 @@ from bench.generated import generate
 
 QUANTILES = [0.05, 0.5, 0.95]
 MIN_INTERVAL_ROWS = 10_000
+ENTRY_POINTS = {"__call__", "join", "calibrate_out_of_bag", "calibrate_fit"}
 
 
 def seconds(call: Callable[[], Any], repeats: int = 3) -> float:
@@ -152,11 +155,34 @@ def distillation(options: argparse.Namespace) -> None:
         row(entry["name"], f"{before:.4g}", f"{after:.4g}", change, *ratios)
 
 
+def cost(options: argparse.Namespace) -> None:
+    """What a fit spends on quantiles and intervals, by the profiler, and their share of bytes."""
+    case = generate("regression", 20_000, 20, mixed=True)
+    row("20,000 x 20, one thread", "share of the fit", "share of the size")
+    for model in (
+        e.RandomForestRegressor(),
+        e.RandomForestRegressor(min_samples_leaf=5),
+        e.RandomForestRegressor(max_depth=6),
+        e.BoostedTreesRegressor(),
+    ):
+        name, profile = repr(model), cProfile.Profile()
+        profile.runcall(model.set_params(n_jobs=1, random_state=0).fit, case.train.X, case.train.y)
+        stats = pstats.Stats(profile)
+        spent = sum(
+            times[3]
+            for (path, _, function), times in stats.stats.items()
+            if Path(path).parent.name == "uncertainty" and function in ENTRY_POINTS
+        )
+        size = len(pickle.dumps((model._calibration, getattr(model, "_leaf_samples", None))))
+        row(name, f"{spent / stats.total_tt:.1%}", f"{size / len(pickle.dumps(model)):.1%}")
+
+
 PARTS = {
     "booster-shap": booster_shap,
     "forest-shap": forest_shap,
     "quantiles": quantiles,
     "intervals": intervals,
+    "cost": cost,
     "distillation": distillation,
 }
 

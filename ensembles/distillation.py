@@ -11,12 +11,15 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ensembles._kernels.outputs import Output, from_scores
+from ensembles.bagging.left_out import running_sums, was_grown_on
 from ensembles.boosting.losses import Loss
 from ensembles.boosting.spread import Spread
 from ensembles.data import take_rows
+from ensembles.estimators.bagging_fit import Bagging
 from ensembles.estimators.boosted import BoostedClassifier
 from ensembles.estimators.boosted_trees import BoostedTreesClassifier, BoostedTreesRegressor
 from ensembles.estimators.explained import Explained, UnsupportedError
+from ensembles.estimators.forest import Forest
 
 MIN_ROWS = 20
 HELD_SHARE, MAX_HELD = 0.1, 1000
@@ -32,6 +35,7 @@ def distill(
     model: Any,
     X: Any,
     *,
+    X_val: Any = None,
     n_estimators: int | None = None,
     max_leaf_nodes: int | None = None,
     random_state: Any = 0,
@@ -46,6 +50,8 @@ def distill(
     model : fitted classifier, regressor or ranker
     X : table or sparse matrix of shape (n_samples, n_features)
         The rows of `fit`, or any others like those to be predicted; the more the better.
+    X_val : table, sparse matrix or None, default=None
+        Rows for `fidelity_`. None holds out a tenth of `X`, at most 1,000 rows.
     n_estimators, max_leaf_nodes : int or None, default=None
         The booster's size. None follows from the sizes of the ensemble and of `X`.
     random_state : int, RandomState or None, default=0
@@ -54,18 +60,23 @@ def distill(
     Returns
     -------
     BoostedTreesClassifier or BoostedTreesRegressor
-        Its `fidelity_` is measured on a tenth of the rows, at most 1,000, that it did not learn
-        from: the share of classes on which it agrees with `model`, or the R2 of its numbers
-        against those of `model`.
+        Its `fidelity_` is measured on rows that it did not learn from: the share of classes on
+        which it agrees with `model`, or the R2 of its numbers against those of `model`.
     """
     check_is_fitted(model)
     has_classes = is_classifier(model)
-    answers = _probabilities(model, X) if has_classes else np.asarray(model.predict(X), float)
+    answers = _answers(model, X)
     n_rows, width = len(answers), answers[0].size
     if n_rows < (least := max(MIN_ROWS, 2 * width * has_classes)):
         raise ValueError(f"distill needs at least {least} rows in X, but got {n_rows}.")
     seed = int(check_random_state(random_state).randint(2**31 - 1))
-    is_held = Spread.whole(n_rows).hold_out(min(math.ceil(HELD_SHARE * n_rows), MAX_HELD), seed)
+    if X_val is None:
+        n_held = min(math.ceil(HELD_SHARE * n_rows), MAX_HELD)
+        is_held = Spread.whole(n_rows).hold_out(n_held, seed)
+        X_val, held = take_rows(X, is_held), _as_if_new(model, X, answers, np.flatnonzero(is_held))
+        X, answers = take_rows(X, ~is_held), answers[~is_held]
+    else:
+        held = _answers(model, X_val)
     n_scores = 1 if has_classes and width == 2 else width
     settings = {
         **_size(model, n_rows, n_scores, n_estimators, max_leaf_nodes),
@@ -79,22 +90,37 @@ def distill(
         "random_state": seed,
         "n_jobs": n_jobs,
     }
-    X_train, X_held, held = take_rows(X, ~is_held), take_rows(X, is_held), answers[is_held]
     student: Any
     if has_classes:
-        student = _fit_classifier(X_train, answers[~is_held], model.classes_, settings)
-        agrees = student.predict_proba(X_held).argmax(axis=1) == held.argmax(axis=1)
+        student = _fit_classifier(X, answers, model.classes_, settings)
+        agrees = student.predict_proba(X_val).argmax(axis=1) == held.argmax(axis=1)
         student.fidelity_ = float(agrees.mean())
     else:
         has_log_link = getattr(model, "_output", None) == Output.EXPONENTIAL
         settings["l2_regularization"] *= answers.mean() if has_log_link else 1
         student = BoostedTreesRegressor("poisson" if has_log_link else "squared_error", **settings)
-        student.fit(X_train, answers[~is_held].squeeze())
-        student.fidelity_ = float(r2_score(held, student.predict(X_held)))
+        student.fit(X, answers.squeeze())
+        student.fidelity_ = float(r2_score(held, student.predict(X_val)))
     return student
 
 
-def _probabilities(model: Any, X: Any) -> np.ndarray:
+def _as_if_new(model: Any, X: Any, answers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A forest knows its own rows by heart, so those are answered by the trees that did not."""
+    held = answers[rows]
+    if not (isinstance(model, Forest | Bagging) and model._model):
+        return held
+    own, bags, table = model._model, model._bags, model._encode(X)
+    if all(bag[0].n_rows == table.n_rows for bag in bags) and was_grown_on(own, 0, bags[0], table):
+        *_, (sums, counts) = running_sums(own, bags, table, rows, model.n_jobs)
+        is_out = counts > 0
+        held.reshape(len(held), -1)[is_out] = sums[is_out] / counts[is_out, np.newaxis]
+    return held
+
+
+def _answers(model: Any, X: Any) -> np.ndarray:
+    """Probabilities, or numbers."""
+    if not is_classifier(model):
+        return np.asarray(model.predict(X), float)
     classes = model.classes_
     has_indicators = isinstance(model, BoostedClassifier) and model._labels is not None
     if has_indicators or isinstance(classes, list):

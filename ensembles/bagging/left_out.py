@@ -1,5 +1,7 @@
 """Where the rows that each tree left out of its bag end up in that tree."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ensembles._kernels.columns import Columns
@@ -67,6 +69,19 @@ def left_out_leaves(
         return [pair for part in team.map(walk, tasks) for pair in part]
 
 
+def running_sums(
+    model: AveragedModel, bags: list[Bag], table: Table, rows: np.ndarray, n_jobs: int | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """After each tree, the same two arrays: the rows' sums and counts of out-of-bag values."""
+    trees = model.trees
+    sums, counts = np.zeros((len(rows), trees.value.shape[1])), np.zeros(len(rows))
+    for places, leaves in left_out_leaves(model, bags, table, rows, n_jobs):
+        at = leaves if trees.value_row is None else trees.value_row.take(leaves)
+        sums[places] = sums.take(places, axis=0) + trees.value.take(at, axis=0)
+        counts[places] += 1
+        yield sums, counts
+
+
 def score_curve(
     model: AveragedModel,
     bags: list[Bag],
@@ -79,12 +94,8 @@ def score_curve(
     trees = model.trees
     size = min(MAX_CURVE_ROWS, MAX_CURVE_CELLS // trees.value.shape[1] + 1)
     rows = some_rows(bags[-1][0], size)
-    sums, counts = np.zeros((len(rows), trees.value.shape[1])), np.zeros(len(rows))
     targets, curve, due = targets[rows], [], 1
-    for done, (places, leaves) in enumerate(left_out_leaves(model, bags, table, rows, n_jobs), 1):
-        at = leaves if trees.value_row is None else trees.value_row.take(leaves)
-        sums[places] = sums.take(places, axis=0) + trees.value.take(at, axis=0)
-        counts[places] += 1
+    for done, (sums, counts) in enumerate(running_sums(model, bags, table, rows, n_jobs), 1):
         if done in (due, len(bags)):
             due, seen = done + 1 + done // 4, counts.nonzero()[0]
             if len(seen):

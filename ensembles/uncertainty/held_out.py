@@ -52,35 +52,36 @@ def calibrate_fit(
     learns from other rows: their errors are too small, but only their shape counts.
     """
     most = int((1 - TRAINING_SHARE) * rows.spread.n_rows) if is_shared else MAX_ROWS
-    places, parts = rows.sample(MAX_TRAINING_ROWS), []
+    places, parts = rows.sample(MAX_TRAINING_ROWS * (2 if held_members else 1)), []
     for part, predictions in held:
         scored = part.sample(-(-min(most, MAX_ROWS) // len(held)))
         parts.append(_errors(inputs, part, scored, predictions[scored]))
         if is_shared:
             places = places[~np.isin(rows.numbers_at(places), part.numbers_at(scored))]
 
-    training = _training_errors(inputs, rows, places, predict)
-    noise = NoiseModel.learn(inputs, training)
-    scores = np.sort(noise.scores(Errors.join(parts)))
-    own, whole = [], []
-    for (part, _), member in zip(held, held_members, strict=False):
-        seen = places[~np.isin(rows.numbers_at(places), np.asarray(part.numbers))]
-        own.append(noise.scores(_training_errors(inputs, rows, seen, member)))
-        whole.append(noise.scores(training.at(rows.spread.gather(np.isin(places, seen), places))))
-    if sum(map(len, own)) >= MIN_COMPARED_ROWS:
-        scores = _as_of_whole(scores, np.concatenate(own), np.concatenate(whole))
+    # Members are compared with the whole on rows that the noise model has not seen either.
+    is_compared = (rows.spread.numbers_at(places) % 2 == 1) & bool(held_members)
+    noise = NoiseModel.learn(inputs, _training_errors(inputs, rows, places[~is_compared], predict))
+    scores, places = [noise.scores(errors) for errors in parts], places[is_compared]
+    for number, member in enumerate(held_members):
+        seen = places[~np.isin(rows.numbers_at(places), np.asarray(held[number][0].numbers))]
+        own, whole = (
+            noise.scores(_training_errors(inputs, rows, seen, each)) for each in (member, predict)
+        )
+        if len(own) >= MIN_COMPARED_ROWS:
+            scores[number] = _as_of_whole(scores[number], np.sort(own), np.sort(whole))
     lowest = min(part.spread.extremes(part.targets)[0] for part in (rows, held[0][0]))
-    return Calibration.of(noise, scores, lowest >= 0)
+    return Calibration.of(noise, np.concatenate(scores), lowest >= 0)
 
 
 def _as_of_whole(scores: np.ndarray, own: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """A member errs more than the mean of all does. Rank by rank, lower its rising `scores` by
-    what it loses to that mean on training rows, where the loss is if anything smaller."""
-    shares = np.minimum((np.arange(len(scores)) + 0.5) / len(scores), _HIGHEST_COMPARED)
-    ranks = (shares * len(own)).astype(np.intp)
-    surplus = np.square(np.sort(own)[ranks]) - np.square(np.sort(whole)[ranks])
-    squares = np.square(scores)
-    return np.sqrt(np.clip(squares - surplus, squares / 2, squares))
+    """Convert a member's scores to those of the mean of all members, which usually errs less.
+
+    `own` and `whole` are their rising scores on the same training rows. A score changes as the one
+    of its size does there.
+    """
+    ranks = np.minimum(np.searchsorted(own, scores), int(_HIGHEST_COMPARED * len(own)))
+    return np.maximum(scores + whole[ranks] - own[ranks], 0)
 
 
 def _training_errors(inputs: Inputs, rows: Rows, places: np.ndarray, predict: Predict) -> Errors:

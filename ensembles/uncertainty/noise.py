@@ -96,7 +96,7 @@ class NoiseModel:
         return cls(inputs, booster.fit(errors.matrix, sizes + _FLOOR * sizes.mean())._model)
 
     def of(self, matrix: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        if self.booster is None:
+        if self.booster is None or not len(matrix):
             return np.ones(len(matrix))
         table = self.booster.schema.encode(matrix, "the noise model")
         return self.booster.predict(table, Output.EXPONENTIAL, n_jobs)

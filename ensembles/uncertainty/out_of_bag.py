@@ -6,7 +6,7 @@ from ensembles.bagging.left_out import Bag, left_out_leaves, some_rows
 from ensembles.data import Table
 from ensembles.model.averaged import AveragedModel
 from ensembles.uncertainty.conformal import Calibration
-from ensembles.uncertainty.scatter import Scatter, Votes
+from ensembles.uncertainty.scatter import FEW_TREES, Scatter, Votes
 
 # An eighth of the rows are scored, within these limits, which fix 90% to 0.8 and 0.5 points.
 LEAST_ROWS, MAX_ROWS = 1500, 4096
@@ -24,10 +24,12 @@ def calibrate_out_of_bag(
     if all(sampling.n_draws is None for sampling, _ in bags):
         return None
     sampling, n_trees = bags[-1][0], len(bags)
-    rows = some_rows(sampling, min(max(sampling.n_kept // 8, LEAST_ROWS), MAX_ROWS))
+    least = MAX_ROWS if n_trees < FEW_TREES else LEAST_ROWS  # since many are then dropped
+    rows = some_rows(sampling, min(max(sampling.n_kept // 8, least), MAX_ROWS))
     places, leaves = zip(*left_out_leaves(model, bags, table, rows, n_jobs), strict=True)
     votes = Votes.of_some(model.trees, np.concatenate(places), np.concatenate(leaves), len(rows))
-    usable = np.flatnonzero(votes.n_trees >= 2)
+    # The scatter of very few trees is unlike that of all of them.
+    usable = np.flatnonzero(votes.n_trees >= np.clip(round(votes.n_trees.mean()), 2, 4))
     if not len(usable):
         return None
     votes, rows = votes.at(usable), rows[usable]

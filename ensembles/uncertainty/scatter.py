@@ -9,7 +9,7 @@ from ensembles.model.trees import Trees
 
 # A share of the mean scatter is added to each row's. It grows as the trees get fewer than this,
 # since a few may agree by chance, above all the third of them that left a row out.
-_FEW_TREES = 16
+FEW_TREES = 16
 _LEAST_FLOOR = 0.05
 
 
@@ -60,7 +60,7 @@ class Scatter:
     @classmethod
     def learn(cls, criterion: str, votes: Votes, n_trees: int) -> "Scatter":
         typical = float(cls(criterion, 0.0).of(votes).mean())
-        scarcity = _FEW_TREES / n_trees
+        scarcity = FEW_TREES / n_trees
         return cls(criterion, typical * (_LEAST_FLOOR + scarcity * math.sqrt(scarcity)) or 1.0)
 
     def of(self, votes: Votes) -> np.ndarray:

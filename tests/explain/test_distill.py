@@ -26,7 +26,7 @@ def test_a_student_classifies_as_its_teacher_does(model, cuts, tmp_path):
     assert student.classes_.tolist() == model.classes_.tolist()
     agreement = (student.predict(X_NEW) == model.predict(X_NEW)).mean()
     assert agreement > 0.85
-    assert abs(student.fidelity_ - agreement) < 0.15
+    assert abs(student.fidelity_ - agreement) < 0.07
     assert np.abs(student.predict_proba(X_NEW) - model.predict_proba(X_NEW)).mean() < 0.08
     assert b"SoftLabels" not in pickle.dumps(student)
     student.save(tmp_path / "student")
@@ -48,6 +48,15 @@ def test_fidelity_is_measured_on_rows_that_the_student_did_not_see():
     student = e.distill(teacher, X_noise, n_estimators=60, max_leaf_nodes=100)
     assert student.n_iter_ == 60
     assert student.fidelity_ < 0.1 < 0.7 < student.score(X_noise, noise)
+
+
+def test_a_forests_memory_of_its_own_rows_does_not_count_against_the_student():
+    rows, y = numbers(3000)
+    y = y ^ (np.random.default_rng(1).random(3000) < 0.2)
+    teacher, new = e.RandomForestClassifier(random_state=0).fit(rows, y), numbers(1000, seed=2)[0]
+    given = e.distill(teacher, rows, X_val=new)
+    assert given.fidelity_ == (given.predict(new) == teacher.predict(new)).mean()
+    assert abs(e.distill(teacher, rows).fidelity_ - given.fidelity_) < 0.05
 
 
 def test_constraints_offsets_and_declared_categories_carry_over():

@@ -89,6 +89,15 @@ def test_members_with_tables_of_their_own_calibrate_on_their_own_rows():
     assert 0.875 < share_covered(model.predict_interval(X[3000:]), y[3000:]) < 0.94
 
 
+def test_unlike_members_cover_a_target_that_is_mostly_zero():
+    rng = np.random.default_rng(0)
+    X = rng.random((16_000, 4))
+    y = (rng.random(16_000) < 0.02 + 0.06 * X[:, 0]) * rng.lognormal(size=16_000)
+    settings = {"n_estimators": 30, "max_features_per_tree": 0.3, "validation_fraction": 0.2}
+    model = BoostedTreesRegressor(n_members=3, random_state=0, **settings).fit(X[:8000], y[:8000])
+    assert 0.88 < share_covered(model.predict_interval(X[8000:]), y[8000:]) < 0.92
+
+
 def test_given_validation_rows_calibrate():
     X_val, y_val = noisy(1500, seed=1)
     model = BoostedTreesRegressor(n_members=2, random_state=0)
