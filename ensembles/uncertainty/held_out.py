@@ -78,10 +78,11 @@ def _as_of_whole(scores: np.ndarray, own: np.ndarray, whole: np.ndarray) -> np.n
     """Convert a member's scores to those of the mean of all members, which usually errs less.
 
     `own` and `whole` are their rising scores on the same training rows. A score changes as the one
-    of its size does there.
+    of its size does there; but less so, the more the member has learnt those rows by heart.
     """
     ranks = np.minimum(np.searchsorted(own, scores), int(_HIGHEST_COMPARED * len(own)))
-    return np.maximum(scores + whole[ranks] - own[ranks], 0)
+    trust = min(np.median(own) / (np.median(scores) or 1.0), 1.0)
+    return np.maximum(scores + trust * trust * (whole[ranks] - own[ranks]), 0)
 
 
 def _training_errors(inputs: Inputs, rows: Rows, places: np.ndarray, predict: Predict) -> Errors:
