@@ -30,6 +30,9 @@ import numpy as np
 from ensembles._kernels.arena cimport Arena
 from ensembles._kernels.arithmetic cimport divide_up
 from ensembles._kernels.columns cimport Columns, read_run
+from ensembles._kernels.shap_path cimport (
+    Frame, ManyRows, OneRow, Pass, Size, descend, follow_feature, leave, rows_of,
+)
 from ensembles._kernels.team cimport Team
 from ensembles._kernels.walk cimport holds
 
@@ -38,38 +41,6 @@ cdef enum:
     MAX_BLOCK_CELLS = 1 << 22  # of a worker's stack and features: 32 MB
     MAX_STEP_WORK = 1 << 28  # CPU cycles for a block and some trees; keeps Ctrl-C prompt
     MARKS_PER_ROW = 8  # a larger set of levels is searched, and not marked in a table
-
-
-cdef struct Frame:
-    # One split on the current path. Its children that are not constant come first.
-    int32_t[2] children
-    double[2] constants
-    int n_subtrees, n_visited
-    Py_ssize_t place
-    Frame* earlier  # the nearest split above on the same feature
-    double first_share, share, child_share
-    const double* alive
-    double* child_alive  # (rows,)
-    double* pull
-    double* known  # (points,)
-    double* slope
-    double* reach  # (points, rows)
-    double* mean  # where the result goes; the first child writes there too
-    double* second_mean
-
-
-cdef struct Pass:
-    # A worker's memory, and the block and tree that it is at.
-    Frame* frames
-    Frame** latest  # by place
-    double* values  # (places, rows)
-    double* sums
-    double* ones
-    double* root_mean
-    double* constant  # by split of the tree: the value of all leaves below it, or NaN
-    uint8_t* marks  # by level + 1
-    const double* points  # followed by their weights
-    Py_ssize_t n_rows, n_points, first_split, first_leaf, column
 
 
 @cython.final
@@ -210,7 +181,7 @@ cdef class Shapley:
             Batch(self, table, result, team.size).run(team)
         return result
 
-    cdef void add_tree(self, Pass* at, Py_ssize_t tree) noexcept nogil:
+    cdef void add_tree(self, Pass* at, Py_ssize_t tree, Size size) noexcept nogil:
         cdef Py_ssize_t point, row
         cdef Frame* frame = at.frames
         at.first_split, at.first_leaf = self.split_start[tree], self.split_start[tree] + tree
@@ -222,19 +193,19 @@ cdef class Shapley:
             for row in range(at.n_rows):
                 frame.reach[point * at.n_rows + row] = at.points[at.n_points + point]
         frame.mean = at.root_mean
-        self.enter(at, frame, 0)
+        self.enter(at, frame, 0, size)
         while True:
             if frame.n_visited < frame.n_subtrees:
-                descend(at, frame)
-                self.enter(at, frame + 1, frame.children[frame.n_visited - 1])
+                descend(at, frame, size)
+                self.enter(at, frame + 1, frame.children[frame.n_visited - 1], size)
                 frame += 1
                 continue
             if frame.n_subtrees == 0:
-                leave(at, frame, 0)
+                leave(at, frame, 0, size)
             elif frame.n_subtrees == 1:
-                leave(at, frame, 1)
+                leave(at, frame, 1, size)
             else:
-                leave(at, frame, 2)
+                leave(at, frame, 2, size)
             if frame == at.frames:
                 return
             frame -= 1
@@ -253,7 +224,7 @@ cdef class Shapley:
             return at.constant[child]
         return self.leaf_values(at.first_leaf + ~child)[at.column]
 
-    cdef void enter(self, Pass* at, Frame* frame, Py_ssize_t split) noexcept nogil:
+    cdef void enter(self, Pass* at, Frame* frame, Py_ssize_t split, Size size) noexcept nogil:
         split += at.first_split
         cdef int32_t left = self.left[split], right = self.right[split]
         cdef double on_left = self.constant_of(at, left), on_right = self.constant_of(at, right)
@@ -266,26 +237,18 @@ cdef class Shapley:
         frame.first_share = 1 - self.left_share[split] if is_swapped else self.left_share[split]
 
         frame.place = self.place[split]
-        frame.earlier, at.latest[frame.place] = at.latest[frame.place], frame
-        frame.share = frame.earlier.child_share if frame.earlier else 1
-        frame.alive = frame.earlier.child_alive if frame.earlier else at.ones
-        frame.child_share = frame.share * frame.first_share
-
-        cdef Py_ssize_t point, row
-        cdef double t, inverse, share = frame.share, first_share = frame.first_share
-        for point in range(at.n_points):
-            t = at.points[point]
-            inverse = 1 / (t + (1 - t) * share)
-            frame.known[point], frame.slope[point] = t * inverse, share * inverse * inverse
-        self.route(at, split, is_swapped, frame.child_alive)
-        for row in range(at.n_rows):
+        follow_feature(at, frame)
+        self.route(at, split, is_swapped, frame.child_alive, size)
+        cdef Py_ssize_t row
+        cdef double first_share = frame.first_share
+        for row in range(rows_of(at, size)):
             frame.child_alive[row] *= frame.alive[row]
             frame.pull[row] = frame.child_alive[row] - frame.alive[row] * first_share
 
     cdef inline void route(
-        self, const Pass* at, Py_ssize_t split, bint is_swapped, double* goes_first
+        self, const Pass* at, Py_ssize_t split, bint is_swapped, double* goes_first, Size size
     ) noexcept nogil:
-        cdef Py_ssize_t row, entry, n_rows = at.n_rows
+        cdef Py_ssize_t row, entry, n_rows = rows_of(at, size)
         cdef const double* values = at.values + self.place[split] * n_rows
         cdef double threshold = self.threshold[split]
         cdef double like_missing = self.missing_left[split] != is_swapped, other = 1 - like_missing
@@ -299,18 +262,18 @@ cdef class Shapley:
             return
         cdef const int64_t* start = self.set_start + <int64_t>threshold
         cdef const int32_t* levels = self.set_levels + start[0]
-        cdef Py_ssize_t size = start[1] - start[0]
+        cdef Py_ssize_t n_levels = start[1] - start[0]
         cdef double[2] sides
         sides[0], sides[1] = like_missing, other
-        if size > MARKS_PER_ROW * n_rows:
+        if n_levels > MARKS_PER_ROW * n_rows:
             for row in range(n_rows):
-                goes_first[row] = sides[holds(levels, size, <int64_t>values[row])]
+                goes_first[row] = sides[holds(levels, n_levels, <int64_t>values[row])]
             return
-        for entry in range(size):
+        for entry in range(n_levels):
             at.marks[levels[entry] + 1] = 1
         for row in range(n_rows):
             goes_first[row] = sides[at.marks[<int64_t>values[row] + 1]]
-        for entry in range(size):
+        for entry in range(n_levels):
             at.marks[levels[entry] + 1] = 0
 
 
@@ -318,51 +281,6 @@ cdef inline double of_child(
     int32_t child, const double* splits, const double* leaves
 ) noexcept nogil:
     return splits[child] if child >= 0 else leaves[~child]
-
-
-cdef inline void descend(const Pass* at, Frame* frame) noexcept nogil:
-    """Prepare the frame below for the next child."""
-    cdef Py_ssize_t point, row, n_rows = at.n_rows
-    cdef double known, sign = 1, share = frame.first_share
-    cdef const double* reach = frame.reach
-    cdef const double* pull = frame.pull
-    cdef double* below = frame[1].reach
-    frame[1].mean = frame.mean
-    if frame.n_visited:
-        sign, share, frame[1].mean = -1, 1 - share, frame.second_mean
-        frame.child_share = frame.share * share
-        for row in range(n_rows):
-            frame.child_alive[row] = frame.alive[row] - frame.child_alive[row]
-    frame.n_visited += 1
-    for point in range(at.n_points):
-        known = sign * frame.known[point]
-        for row in range(n_rows):
-            below[row] = reach[row] * (share + pull[row] * known)
-        reach, below = reach + n_rows, below + n_rows
-
-
-cdef inline void leave(const Pass* at, const Frame* frame, int n_subtrees) noexcept nogil:
-    """Credit the split's feature and find its mean. `n_subtrees` is a constant where inlined."""
-    cdef Py_ssize_t point, row, n_rows = at.n_rows
-    cdef double known, slope, gap, share = frame.first_share
-    cdef double first = frame.constants[0], second = frame.constants[1]
-    cdef const double* reach = frame.reach
-    cdef const double* pull = frame.pull
-    cdef const double* second_mean = frame.second_mean
-    cdef double* mean = frame.mean
-    cdef double* sums = at.sums + frame.place * n_rows
-    for point in range(at.n_points):
-        known, slope = frame.known[point], frame.slope[point]
-        for row in range(n_rows):
-            if n_subtrees > 0:
-                first = mean[row]
-            if n_subtrees > 1:
-                second = second_mean[row]
-            gap = first - second
-            sums[row] += reach[row] * pull[row] * (slope * gap)
-            mean[row] = second + (share + pull[row] * known) * gap
-        reach, mean, second_mean = reach + n_rows, mean + n_rows, second_mean + n_rows
-    at.latest[frame.place] = frame.earlier
 
 
 @cython.final
@@ -441,8 +359,12 @@ cdef class Batch:
             at.column = output if adds_to_all else 0
             memset(at.sums, 0, self.model.n_places * n_rows * sizeof(double))
             for tree in range(self.start, self.stop):
-                if adds_to_all or tree % n_outputs == output:
-                    self.model.add_tree(at, tree)
+                if not adds_to_all and tree % n_outputs != output:
+                    continue
+                if n_rows == 1:
+                    self.model.add_tree(at, tree, <OneRow>0)
+                else:
+                    self.model.add_tree(at, tree, <ManyRows>0)
             for row in range(n_rows):
                 out = self.result + (first_row + row) * width + output
                 for place in range(self.model.n_places):
