@@ -26,7 +26,7 @@ from ensembles.estimators.stored.registry import FORMAT
 LAST_RELEASED_FORMAT = 0  # raise it to FORMAT in every release; its fixtures are then final
 FIXTURES = Path(__file__).parent / "fixtures"
 METHODS = ("predict", "predict_proba", "decision_function", "predict_raw")
-PICKLED = ("hist_classifier", "forest_regressor")
+PICKLED = ("hist_classifier", "forest_regressor", "boosted_derived")
 
 _STEPS = np.arange(90)  # not random, since a generator's stream may change with NumPy's version
 FRAME = pd.DataFrame(

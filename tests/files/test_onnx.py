@@ -16,6 +16,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import ensembles as e
+from ensembles.data.derived import Formula, Lookup
 from ensembles.export import graph, to_onnx
 from estimators.catalog import each_estimator, mixed_table, numbers
 from estimators.random_problems import problem
@@ -126,6 +127,17 @@ def test_a_random_problem_after_saving_and_loading(seed, path):
         except ValueError:
             model = e.DecisionTreeRegressor().fit(X, drawn.y[:300])
     model.save(path)
+    assert_array_equal(e.load(path).predict(X), model.predict(X))
+    assert_agrees(e.load(path), X)
+
+
+def test_the_columns_that_a_fit_derives_survive_a_file_and_an_export(path):
+    X, signal = mixed_table(1500, n_levels=60)
+    X["a"], X["b"] = np.random.default_rng(1).normal(size=(2, len(X)))
+    y = signal + 3 * (X["a"] > X["b"])
+    model = e.BoostedTreesRegressor(n_estimators=20, derived_columns=True, random_state=0)
+    model.fit(X[:1000], y[:1000]).save(path)
+    assert {type(column) for column in model._model.schema.derived} == {Formula, Lookup}
     assert_array_equal(e.load(path).predict(X), model.predict(X))
     assert_agrees(e.load(path), X)
 
