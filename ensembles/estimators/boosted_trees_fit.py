@@ -136,6 +136,11 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         position = offset_position(self.offset_column, schema)
         if is_warm and position != self._offset:
             raise ValueError("offset_column differs from the earlier fit's. Set warm_start=False.")
+        if position is not None and self._constraints(schema)[0][position]:
+            raise ValueError(
+                f"monotonic_cst constrains offset_column={self.offset_column!r}, which is added as "
+                "it is and never split on. Set its entry to 0."
+            )
         self._offset = position
 
     def _rows(
@@ -223,6 +228,10 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         if has_validation or not self.early_stopping:
             reason = "X_val is given too" if has_validation else "early_stopping is False"
             raise ValueError(f"cv chooses the rows for early stopping, but {reason}. Set cv=None.")
+        if self.validation_fraction != "auto":
+            raise ValueError(
+                "cv and validation_fraction both choose the validation rows. Give one."
+            )
         is_classifier = hasattr(self, "classes_")
         return read_splits(self.cv, given.X, given.y, given.groups, rows, is_classifier)
 

@@ -37,7 +37,10 @@ _TUNABLE = {
 RULES = {
     **HISTOGRAM_RULES,
     **{name: rule.one_of("auto") | each for name, each in _TUNABLE.items()},
-    "offset_column": rule.instance_of("a column's name or position", str, int, np.integer)
+    "offset_column": rule.Rule(
+        "a column's name or position",
+        lambda column: isinstance(column, str | int | np.integer) and not isinstance(column, bool),
+    )
     | rule.NONE,
     "cv": (
         rule.integer(2)

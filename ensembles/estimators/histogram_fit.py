@@ -137,7 +137,8 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
         with watching(self, total, done, given.X, given.y, **metadata) as watcher:
             outcomes = draft._boost(schema, plan, whole.rows, members, deadline, watcher)
             draft._adopt_outcomes(outcomes, earlier)
-            unseen = [each.held for each in outcomes if each.held]
+            may_be_seen = is_warm and held is None  # by the earlier fit
+            unseen = [each.held for each in outcomes if each.held and not may_be_seen]
             draft._calibrate_held_out(whole.rows, unseen, is_given=held is not None)
             self.__dict__.pop("feature_names_in_", None)
             self.__dict__.update(vars(draft))

@@ -123,6 +123,7 @@ def test_random_folds_do_not_overlap():
         ({"cv": 3, "early_stopping": False}, {}, "early_stopping is False"),
         ({"cv": [([0, 1], [1, 2])]}, {}, "its own training rows"),
         ({"cv": [([0, 1], [600])]}, {}, "among the 600 rows"),
+        ({"cv": 3, "validation_fraction": 0.5}, {}, "both choose"),
         ({"cv": []}, {}, "no splits"),
         ({"early_stopping": True}, {"groups": np.zeros(600)}, "only one group"),
         ({}, {"groups": [300, 300]}, "one id for each"),
@@ -171,6 +172,13 @@ def test_a_warm_start_adds_rounds_to_a_default_fit():
     n_members, n_rounds = len(model.member_rounds_), model.n_iter_ + 3
     model.set_params(warm_start=True, n_estimators=n_rounds).fit(**data("classes", 300))
     assert model.member_rounds_.tolist() == [n_rounds] * n_members
+
+
+def test_a_warm_start_calibrates_intervals_only_on_given_rows():
+    model = fitted("squared", warm_start=True).set_params(n_estimators=15, early_stopping=True)
+    with pytest.raises(ValueError, match="calibrate"):
+        model.fit(X, y).predict_interval(X)
+    assert model.fit(X, y, **held("squared")).predict_interval(X).shape == (600, 2)
 
 
 def test_a_warm_start_continues_the_curves():

@@ -196,6 +196,8 @@ def test_early_stopping_and_scorers_see_the_offset():
     [
         ("squared", {"offset_column": "age"}, "is not in X"),
         ("squared", {"offset_column": 5}, "is not in X"),
+        ("squared", {"offset_column": True}, "name or position"),
+        ("squared", {"offset_column": 0, "monotonic_cst": [-1, 0, 0, 0, 0]}, "constrains offset"),
         ("classes", {"offset_column": 0}, "needs two classes"),
         ("squared", {"quantile": 0.9}, "Set loss='quantile'"),
         ("poisson", {"tweedie_power": 1.2}, "Set loss='tweedie'"),
