@@ -58,7 +58,7 @@ demo: $(VENV)/compiled
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/dev $(VENV)/compiled
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 	ENSEMBLES_KERNELS=baseline $(BIN)/python -m pytest -q tests/kernels
 
 lint: $(VENV)/dev
