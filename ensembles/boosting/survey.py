@@ -1,6 +1,8 @@
 """Look at a table before a default fit: how much there is to learn, and which columns to derive."""
 
 from dataclasses import dataclass
+from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 
@@ -56,13 +58,11 @@ def _survey(pilot: Pilot, rows: Rows, allowance: Allowance) -> Findings:
     n_levels, loss = pilot.schema.n_levels, pilot.loss
     per_key = 1 + min(allowance.n_effects, 1 if loss.quantiles else loss.n_scores)
     room = allowance.n_columns // per_key
-    many = np.flatnonzero(n_levels >= allowance.min_levels).tolist() if room else []
-    cells = [
-        each
-        for each in (Cells(rows, n_levels, (source,)) for source in many)
-        if allowance.min_levels <= len(each.keys) <= MAX_KEY_SHARE * rows.spread.n_rows
-    ]
-    cells = sorted(cells, key=lambda each: -len(each.keys))[:room]
+    many = sorted(np.flatnonzero(n_levels >= allowance.min_levels), key=lambda at: -n_levels[at])
+    singles = (Cells(rows, n_levels, (int(source),)) for source in many)
+    most = MAX_KEY_SHARE * rows.spread.n_rows
+    useful = (each for each in singles if allowance.min_levels <= len(each.keys) <= most)
+    cells = sorted(islice(useful, room), key=attrgetter("sources"))
     lookups: list[Derived] = [*learn_lookups(rows, loss, cells, allowance.n_effects)]
     flight = pilot.fly(lookups)
 

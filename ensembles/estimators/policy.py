@@ -32,14 +32,14 @@ class Shape(NamedTuple):
 # Members that differ average better. Random cuts smooth the steps, but miss narrow spikes.
 SHAPES = (Shape(0.75, 4, 10.0, 0.45), Shape(0.4, 0, 10.0, 0.45))
 LEAF_LIMITS = (6, 128)
-RATE_LIMITS = (0.03, 0.1)
-NEED_PER_RATE = 800
+RATE_LIMITS = (0.04, 0.12)
+NEED_PER_RATE = 700
 REFIT_RATE = 1.15  # more rows bear more fitting, and so does an average
 MIN_LEAF_ROWS = 5
 L2_ROWS = 5.0
 HELD_SHARE = 0.125
-PATIENCE = 25
-TUNED_ROUNDS = 700
+PATIENCE = 20
+TUNED_ROUNDS = 600
 MEMBERS_BY_ROWS = ((100_000, 4), (400_000, 2), (math.inf, 1))
 
 N_FORMULAS = 30

@@ -59,6 +59,12 @@ def test_one_row_and_a_copy_predict_as_a_batch_does(model):
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected)
 
 
+def test_intervals_cover_new_rows(model):
+    X, y = shop(2000, seed=1)
+    lower, upper = model.predict_interval(X, 0.8).T
+    assert 0.76 < np.mean((lower <= y) & (y <= upper)) < 0.93
+
+
 def test_refitted_members_repeat_the_rounds_of_the_others(model):
     assert (model.settings_["n_members"], model.settings_["n_refitted_members"]) == (4, 2)
     assert_array_equal(model.member_rounds_[2:], model.member_rounds_[:2])
