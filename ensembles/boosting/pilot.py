@@ -1,13 +1,14 @@
 """Quick boosters on a sample of the rows, from which a default fit learns what its table needs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from ensembles._kernels.columns import Columns
 from ensembles._kernels.exact_sum import exact_sum
 from ensembles._kernels.team import Team
 from ensembles.boosting.effects import cross_fitted
@@ -41,7 +42,12 @@ class Flight:
     model: AdditiveModel
     schema: DerivedSchema
     rows: Rows
+    held: Rows
     held_loss: float
+
+    def change_from(self, other: "Flight") -> float:
+        """In the held-out loss, as a share."""
+        return (self.held_loss - other.held_loss) / (abs(other.held_loss) or 1)
 
 
 class Pilot:
@@ -54,9 +60,10 @@ class Pilot:
         self._team, self._seed, self._deadline, self._spread = team, seed, deadline, rows.spread
         size = min(max(MAX_CELLS // schema.n_features, MIN_ROWS), MAX_ROWS)
         self.rows = gathered(rows, size).normalised()
-        hessians = self._derivatives(self.rows, best_constants(team, loss, self.rows))[..., 1]
+        self._units, start = loss.units(self.rows), best_constants(team, loss, self.rows)
+        hessians = self._differentiate(Scores(team, loss, self.rows, start))[..., 1].ravel()
         # That of an average row before the first round, in the user's units.
-        self.hessian = max(exact_sum(hessians.ravel()) / hessians.size, 0.0)
+        self.hessian = exact_sum(hessians) / len(hessians) * self._units.hessian
         self.hessian *= self.rows.typical_weight
 
     def fly(self, derived: Sequence[Derived]) -> Flight:
@@ -69,15 +76,15 @@ class Pilot:
         stopping = BestRound(lambda *_: 0.0, negative_loss, PATIENCE, 0.0)
         problem = Problem(schema, self.loss, train, held, None)
         model = self._boost(Member(problem, self._settings(schema), stopping), MAX_ROUNDS)
-        return Flight(model, schema, replace(rows, table=train.table), -max(stopping.watched))
+        rows, held_loss = replace(rows, table=train.table), -max(stopping.watched)
+        return Flight(model, schema, rows, replace(fold[1], table=train.table), held_loss)
 
     def gains(self, flight: Flight, formulas: list[Derived], n_rows: int) -> np.ndarray:
         """What each formula gains when all of them compete with the columns of `flight`."""
         rows, n_before = gathered(flight.rows, n_rows), flight.schema.n_features
         schema = DerivedSchema.of(flight.schema, formulas)
-        problem = Problem(
-            schema, self.loss, replace(rows, table=schema.extend(rows.table)), None, None
-        )
+        rows = replace(rows, table=schema.extend(rows.table))
+        problem = Problem(schema, self.loss, rows, None, None)
         # The columns that the first pilot had no use for would only cost time.
         hidden = np.setdiff1d(np.arange(n_before), flight.model.trees.feature)
         settings = replace(
@@ -94,12 +101,33 @@ class Pilot:
 
     def gradients(self, flight: Flight) -> np.ndarray:
         """What the model has left to learn, shaped (n_scores, n_rows)."""
-        return self._derivatives(flight.rows, flight.model)[..., 0]
+        return self._differentiate(Scores(self._team, self.loss, flight.rows, flight.model))[..., 0]
 
-    def _derivatives(self, rows: Rows, start: np.ndarray | AdditiveModel) -> np.ndarray:
-        pairs, units = np.empty((self.loss.n_scores, len(rows), 2), "f4"), self.loss.units(rows)
-        Scores(self._team, self.loss, rows, start).differentiate(pairs, units)
-        return pairs * np.array([1.0, units.hessian])
+    def reliance(self, flight: Flight, features: list[int]) -> Iterator[np.ndarray]:
+        """How far each held-out row's loss rises when a feature's value is another row's."""
+        rows, model = gathered(flight.held, MAX_ROWS), flight.model
+        table, everyone = Columns(rows.table.columns), np.arange(len(rows))
+        columns = [np.zeros(len(rows), np.int8)] * table.n_features
+        for feature in np.unique(model.trees.feature).tolist():
+            columns[feature] = table.take(feature, everyone)
+
+        def evaluate(columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            changed = replace(rows, table=Table(len(rows), columns))
+            scores = Scores(self._team, self.loss, changed, model)
+            return scores.values, self._differentiate(scores)[..., 0]
+
+        values, gradients = evaluate(columns)
+        for feature in features:
+            moved = np.roll(columns[feature], len(rows) // 2 + 1)
+            other_values, others = evaluate([*columns[:feature], moved, *columns[feature + 1 :]])
+            # By the trapezoid rule, which also serves a loss that has only its derivatives.
+            yield ((gradients + others) * (other_values - values)).cumsum(axis=0)[-1]
+
+    def _differentiate(self, scores: Scores) -> np.ndarray:
+        """Shaped (n_scores, n_rows, 2), in units that suit the targets."""
+        pairs = np.empty((*scores.values.shape, 2), np.float32)
+        scores.differentiate(pairs, self._units)
+        return pairs.astype(float)
 
     def _settings(self, schema: Schema) -> TreeSettings:
         by_split, by_tree = feature_shares(0.5, schema.n_features)

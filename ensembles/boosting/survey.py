@@ -24,7 +24,7 @@ class Allowance:
 
     n_columns: int  # in all
     n_formulas: int
-    n_combinations: int
+    n_combinations: int  # with one score; fewer with more
     n_effects: int  # of one column or combination, where there are several scores
     min_levels: int  # of a column that gets statistics by itself
     is_free: np.ndarray  # for each column, whether it may be combined with others
@@ -56,6 +56,7 @@ def survey(
 
 def _survey(pilot: Pilot, rows: Rows, allowance: Allowance) -> Findings:
     n_levels, loss = pilot.schema.n_levels, pilot.loss
+    # A column or combination of columns gets its count, and its effects on some scores.
     per_key = 1 + min(allowance.n_effects, 1 if loss.quantiles else loss.n_scores)
     room = allowance.n_columns // per_key
     many = sorted(np.flatnonzero(n_levels >= allowance.min_levels), key=lambda at: -n_levels[at])
@@ -64,12 +65,14 @@ def _survey(pilot: Pilot, rows: Rows, allowance: Allowance) -> Findings:
     useful = (each for each in singles if allowance.min_levels <= len(each.keys) <= most)
     cells = sorted(islice(useful, room), key=attrgetter("sources"))
     lookups: list[Derived] = [*learn_lookups(rows, loss, cells, allowance.n_effects)]
-    flight = pilot.fly(lookups)
+    first = pilot.fly(lookups)
 
     limit = min(allowance.n_combinations * 2 // per_key, room - len(cells))
     limit = limit if allowance.is_free.any() else 0
-    cells = [Cells(rows, n_levels, each) for each in choose_combinations(pilot, flight, limit)]
+    chosen, flight = choose_combinations(pilot, first, limit, allowance.n_effects)
+    cells = [Cells(rows, n_levels, sources) for sources in chosen]
     lookups += learn_lookups(rows, loss, cells, allowance.n_effects)
     limit = min(allowance.n_formulas, allowance.n_columns - len(lookups))
     formulas = choose_formulas(pilot, flight, allowance.is_free, limit)
-    return Findings(flight.model.n_rounds, len(pilot.rows), pilot.hessian, (*lookups, *formulas))
+    n_rounds = max(first.model.n_rounds, flight.model.n_rounds)
+    return Findings(n_rounds, len(pilot.rows), pilot.hessian, (*lookups, *formulas))

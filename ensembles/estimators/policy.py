@@ -25,28 +25,42 @@ from ensembles.data.derived import Derived, Formula
 class Shape(NamedTuple):
     leaves_per_need: float
     n_random_cuts: int
-    path_smoothing: float
-    feature_share: float
+
+
+class Budget(NamedTuple):
+    max_rows: float
+    n_members: int
+    max_rounds: int
+    max_rate: float
+    max_leaves: int
 
 
 # Members that differ average better. Random cuts smooth the steps, but miss narrow spikes.
-SHAPES = (Shape(0.75, 4, 10.0, 0.45), Shape(0.4, 0, 10.0, 0.45))
-LEAF_LIMITS = (6, 128)
-RATE_LIMITS = (0.04, 0.12)
-NEED_PER_RATE = 700
-REFIT_RATE = 1.15  # more rows bear more fitting, and so does an average
+SHAPES = (Shape(0.75, 4), Shape(0.4, 0))
+# Averaging pays less as the rows grow, and costs more. Past these rounds the loss falls by a few
+# percent at most, for several times the time to fit and to predict.
+BUDGETS = (
+    Budget(100_000, 4, 600, 0.12, 128),
+    Budget(400_000, 2, 600, 0.12, 128),
+    Budget(math.inf, 1, 450, 0.16, 80),
+)
+MIN_LEAVES = 6
+MIN_RATE = 0.04  # a lower one gains about 0.1%
+NEED_PER_RATE = 700  # so that members stop after a few hundred rounds
+REFIT_RATE = 1.3  # times the leader's: more rows bear more fitting, and so does an average
+FEATURE_SHARE = 0.45  # less starves tables with few good columns, and more makes members alike
+# Small leaves can follow rare values, and the next two keep their steps short.
 MIN_LEAF_ROWS = 5
-L2_ROWS = 5.0
+L2_ROWS = 5.0  # of average hessian, so that it suits any loss and any scale of weights
+PATH_SMOOTHING = 10.0
 HELD_SHARE = 0.125
 PATIENCE = 20
-TUNED_ROUNDS = 600
-MEMBERS_BY_ROWS = ((100_000, 4), (400_000, 2), (math.inf, 1))
 
 N_FORMULAS = 30
-SHARED_ONE_IN = 13  # the best formulas; the rest are dealt out to the members
-N_COMBINATIONS = 12
-N_EFFECTS = 4
-MIN_LEVELS = 16  # fewer levels are split on as they are
+SHARED_ONE_IN = 13  # all members get the best formulas; the rest are dealt out among them
+N_COMBINATIONS = 16
+N_EFFECTS = 4  # the commonest classes; the column itself still serves the others
+MIN_LEVELS = 16  # fewer levels are better split on as they are
 MAX_DERIVED = 100
 MAX_DERIVED_CELLS = 1 << 24  # 128 MB
 PILOT_TIME_SHARE = 0.2  # of `time_limit`
@@ -123,7 +137,7 @@ def resolve(
     if is_tuned and facts.has_validation and "n_members" not in explicit:
         whole["validation_fraction"] = None  # the members differ enough without folds
     if is_tuned and not _ASK_FOR_MORE_ROUNDS & explicit.keys():
-        whole["n_estimators"] = TUNED_ROUNDS
+        whole["n_estimators"] = _budget(facts).max_rounds
     whole = _overridden(whole, explicit)
     n_leaders, members = whole["n_members"] - n_refitted, []
     for number in range(whole["n_members"]):
@@ -155,6 +169,10 @@ def hidden_features(
     ]
 
 
+def _budget(facts: Facts) -> Budget:
+    return next(each for each in BUDGETS if facts.rows.spread.n_rows <= each.max_rows)
+
+
 def _is_tuned(explicit: Mapping[str, Any], facts: Facts) -> bool:
     return _stops_early(explicit, facts) and "n_estimators" not in explicit
 
@@ -181,7 +199,7 @@ def _count_members(explicit: Mapping[str, Any], facts: Facts) -> tuple[int, int]
     if sizes := facts.split_sizes:
         is_growing = sizes == sorted(set(sizes)) and sum(sizes[:1]) < 0.75 * sum(sizes[-1:])
         return 1 if is_growing else len(sizes), 0
-    n_members = next(n for most, n in MEMBERS_BY_ROWS if facts.rows.spread.n_rows <= most)
+    n_members = _budget(facts).n_members
     may_refit = not facts.has_validation and not _ASK_FOR_FOLDS & explicit.keys()
     return n_members, n_members // 2 * may_refit
 
@@ -201,19 +219,22 @@ def _tuned(
     shape: Shape, explicit: Mapping[str, Any], facts: Facts, findings: Findings
 ) -> dict[str, Any]:
     """What a member changes from the plain settings."""
+    budget = _budget(facts)
+    # The pilot's rounds, as they would be on all rows.
     need = findings.n_rounds * math.sqrt(facts.rows.spread.n_rows / findings.n_rows)
-    by_split, by_tree = feature_shares(shape.feature_share, facts.schema.n_features)
+    by_split, by_tree = feature_shares(FEATURE_SHARE, facts.schema.n_features)
     settings: dict[str, Any] = {
-        "learning_rate": float(np.clip(round(need / NEED_PER_RATE, 3), *RATE_LIMITS)),
+        "learning_rate": min(max(round(need / NEED_PER_RATE, 3), MIN_RATE), budget.max_rate),
         "min_samples_leaf": MIN_LEAF_ROWS,
         "l2_regularization": L2_ROWS * findings.hessian,
         "max_features": by_split,
         "max_features_per_tree": by_tree,
         "n_random_cuts": shape.n_random_cuts,
-        "path_smoothing": shape.path_smoothing,
+        "path_smoothing": PATH_SMOOTHING,
     }
     if explicit.get("grow_policy") != "depthwise":
-        settings["max_leaf_nodes"] = int(np.clip(round(need * shape.leaves_per_need), *LEAF_LIMITS))
+        n_leaves = round(need * shape.leaves_per_need)
+        settings["max_leaf_nodes"] = min(max(n_leaves, MIN_LEAVES), budget.max_leaves)
     if facts.loss.kind == LossKind.SOFTMAX:  # several times quicker, and more accurate
         settings |= {"multi_strategy": "multi_output_tree", "max_delta_step": 2 * MAX_CLASS_STEP}
     return settings
