@@ -100,6 +100,8 @@ def distill(
         settings["l2_regularization"] *= answers.mean() if has_log_link else 1
         student = BoostedTreesRegressor("poisson" if has_log_link else "squared_error", **settings)
         student.fit(X, answers.squeeze())
+        if width > 1 and getattr(model, "_output", None) == Output.SORTED:
+            student._output = Output.SORTED  # so that its quantiles do not cross either
         student.fidelity_ = float(r2_score(held, student.predict(X_val)))
     return student
 

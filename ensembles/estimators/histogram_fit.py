@@ -142,6 +142,7 @@ class HistogramBooster(CallbackSupportMixin, Boosted, ABC):
             draft._calibrate_held_out(whole.rows, unseen, is_given=held is not None)
             self.__dict__.pop("feature_names_in_", None)
             self.__dict__.update(vars(draft))
+            self.__dict__.pop("fidelity_", None)  # a distilled model has become another
         if any(outcome.has_diverged for outcome in outcomes):
             warn_of_divergence(self)
         return self

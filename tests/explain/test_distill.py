@@ -102,3 +102,13 @@ def test_bad_requests_are_refused():
         e.distill(teacher, rows, n_estimators=0)
     with pytest.raises(ValueError, match="one label a row"):
         e.distill(teacher.fit(rows, rows > 0), rows)
+
+
+def test_a_students_quantiles_do_not_cross(tmp_path):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    teacher = e.BoostedTreesRegressor("quantile", quantile=[0.45, 0.5], n_estimators=20)
+    e.distill(teacher.fit(X[:, :2], X.sum(axis=1)), X[:, :2]).save(tmp_path / "student")
+    student = e.load(tmp_path / "student")
+    assert (np.diff(student.predict_raw(X[:, 1:])) < 0).any()
+    assert (np.diff(student.predict(X[:, 1:])) >= 0).all()
+    assert not hasattr(student.fit(X, X[:, 0]), "fidelity_")
