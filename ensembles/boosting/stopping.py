@@ -112,6 +112,17 @@ class BestRound(Stopping):
 
     _best: int = 0  # a place in the lists
     _progress: int = 0  # the last score that beat the progress before it by the tolerance
+    _is_waiting: bool = True  # for a classifier's score to move at all
+    _loss: float = math.inf  # the lowest while waiting
+
+    def record(self, train: Scores, validation: Scores | None, model: ModelSoFar) -> bool:
+        """A score of labels is flat until some row changes class. Until then the loss decides."""
+        has_stalled, scores = super().record(train, validation, model), validation or train
+        self._is_waiting &= scores.loss.is_for_classes and self.watched[-1] == self.watched[0]
+        if self._is_waiting and (loss := scores.mean_loss()) < self._loss - DEFAULT_TOLERANCE:
+            self._loss, self._best = loss, len(self.watched) - 1
+            self._progress, has_stalled = self._best, False
+        return has_stalled
 
     @property
     def n_surplus(self) -> int:

@@ -86,6 +86,14 @@ def test_a_sample_stands_for_many_training_rows():
     assert model.train_score_[-1] == pytest.approx(-error / 2, rel=0.02)
 
 
+@pytest.mark.parametrize("scoring", ["f1", "accuracy", "balanced_accuracy"])
+def test_a_score_of_labels_is_given_time_to_move(scoring):
+    X, y = data("squared", 2000).values()
+    settings = {"n_estimators": 100, "learning_rate": 0.03, "n_iter_no_change": 8, "max_depth": 3}
+    model = make("binary", scoring=scoring, validation_fraction=0.3, **settings).fit(X, y > 2)
+    assert model.validation_score_[8] == model.validation_score_[0] < model.validation_score_[-1]
+
+
 def test_a_scorer_that_takes_no_weights_gets_none():
     model = make("binary", class_weight="balanced", scoring=lambda model, X, y: model.score(X, y))
     assert model.fit(**data("binary")).validation_score_[-1] > 0.7
