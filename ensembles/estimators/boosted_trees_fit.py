@@ -32,7 +32,7 @@ from ensembles.estimators.offsets import (
     read_offsets,
     without_offsets,
 )
-from ensembles.estimators.splits import Split, group_codes, read_splits
+from ensembles.estimators.splits import Split, group_codes, read_splits, warn_of_seen_rows
 from ensembles.model.additive import AdditiveModel
 
 Auto = Literal["auto"]
@@ -130,7 +130,13 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         """
         rule.check_parameters(self, self._rules)
         given_val = Given(X_val, y_val, sample_weight_val, groups_val, "_val")
-        return self._fit(Given(X, y, sample_weight, groups), given_val, self.time_limit)
+        if isinstance(self.cv, Iterator):  # which could be neither used again nor pickled
+            self.cv = list(self.cv)
+        earlier = vars(self).get("settings_") if self.warm_start else None
+        self._fit(Given(X, y, sample_weight, groups), given_val, self.time_limit)
+        if earlier and X_val is None and len(self.validation_score_):
+            warn_of_seen_rows(earlier, self.settings_)
+        return self
 
     def _learn_columns(self, schema: Schema, is_warm: bool) -> None:
         position = offset_position(self.offset_column, schema)

@@ -1,5 +1,6 @@
 """Read `groups`, and turn `cv` into each member's training and validation rows."""
 
+import warnings
 from numbers import Integral
 from typing import Any
 
@@ -48,5 +49,18 @@ def read_splits(cv: Any, X: Any, y: Any, groups: Any, rows: Rows, for_classes: b
             raise ValueError("cv has a split that validates on some of its own training rows.")
         splits.append((train, held))
     if not splits:
-        raise ValueError("cv gave no splits. If it is a generator, pass a list of it instead.")
+        raise ValueError("cv gave no splits.")
     return splits
+
+
+def warn_of_seen_rows(earlier: dict[str, Any], now: dict[str, Any]) -> None:
+    """Given two fits' `settings_`: a warm start's folds are honest if they were held out before."""
+    is_same = all(earlier[name] == now[name] for name in ("early_stopping", "validation_fraction"))
+    if not is_same or earlier["n_refitted_members"]:
+        warnings.warn(
+            "This warm start stopped on rows of X that the earlier fit did not hold out. If that "
+            "fit learnt from them, validation_score_ is too good and the stop is too early. Pass "
+            "X_val, or set early_stopping=False.",
+            UserWarning,
+            stacklevel=2,
+        )

@@ -1,6 +1,7 @@
 """Early stopping, splitters, members, time limits, warm starts and metadata routing."""
 
 import itertools
+import pickle
 import time
 
 import numpy as np
@@ -119,6 +120,11 @@ def test_groups_are_held_out_whole(cv):
         assert set(groups[train]).isdisjoint(groups[left_out])
 
 
+def test_a_generator_of_splits_serves_again():
+    model = pickle.loads(pickle.dumps(fitted("squared", cv=KFold(3).split(X))))
+    assert_array_equal(raw(model), raw(model.fit(X, y)))
+
+
 def test_random_folds_do_not_overlap():
     folds = [left_out for _, left_out in watched_rows(n_members=4, validation_fraction=0.25)]
     assert_array_equal(np.sort(np.concatenate(folds)), np.arange(600))
@@ -184,8 +190,10 @@ def test_a_warm_start_adds_rounds_to_a_default_fit():
 
 def test_a_warm_start_calibrates_intervals_only_on_given_rows():
     model = fitted("squared", warm_start=True).set_params(n_estimators=15, early_stopping=True)
+    with pytest.warns(UserWarning, match="did not hold out"):
+        model.fit(X, y)
     with pytest.raises(ValueError, match="calibrate"):
-        model.fit(X, y).predict_interval(X)
+        model.predict_interval(X)
     assert model.fit(X, y, **held("squared")).predict_interval(X).shape == (600, 2)
 
 
