@@ -25,7 +25,7 @@ class Allowance:
     n_columns: int  # in all
     n_formulas: int
     n_combinations: int  # with one score; fewer with more
-    n_effects: int  # of one column or combination, where there are several scores
+    n_effects: int  # of one column or combination, where there are several scores; 0 for no lookups
     min_levels: int  # of a column that gets statistics by itself
     is_free: np.ndarray  # for each column, whether it may be combined with others
 
@@ -58,7 +58,7 @@ def _survey(pilot: Pilot, rows: Rows, allowance: Allowance) -> Findings:
     n_levels, loss = pilot.schema.n_levels, pilot.loss
     # A column or combination of columns gets its count, and its effects on some scores.
     per_key = 1 + min(allowance.n_effects, 1 if loss.quantiles else loss.n_scores)
-    room = allowance.n_columns // per_key
+    room = allowance.n_columns // per_key if allowance.n_effects else 0
     many = sorted(np.flatnonzero(n_levels >= allowance.min_levels), key=lambda at: -n_levels[at])
     singles = (Cells(rows, n_levels, (int(source),)) for source in many)
     most = MAX_KEY_SHARE * rows.spread.n_rows

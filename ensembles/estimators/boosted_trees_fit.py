@@ -166,12 +166,13 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
     ) -> tuple[Plan, Iterable[Fold]]:
         splits = self._splits(rows, given, has_validation)
         sizes = [len(train) for train, _ in splits]
-        facts = policy.Facts(schema, rows, self._loss, has_validation, sizes)
+        earlier = vars(self)["settings_"] if self.warm_start and "_model" in vars(self) else {}
+        if earlier:  # a callback may have stopped that fit before its last members
+            earlier = earlier | {"n_members": len(self.member_rounds_)}
+        facts = policy.Facts(schema, rows, self._loss, has_validation, sizes, earlier)
         explicit, constraints = self._explicit(), self._constraints(schema)
         findings = self._survey(explicit, facts, constraints)
         whole, members = policy.resolve(explicit, facts, findings)
-        if kept := self._kept_when_warm(whole | members[0]):
-            whole, members = policy.resolve(kept | explicit, facts, findings)
         hidden = policy.hidden_features(len(members), schema, findings.derived)
         self.settings_ = whole | {name: _shared(members, name) for name in members[0]}
         self.derived_columns_ = list(DerivedSchema.of(schema, findings.derived).labels)
@@ -193,31 +194,21 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         chosen = (splits[number % len(splits)] for number in range(-len(members), 0))
         return plan, ((rows.take(train), rows.take(held)) for train, held in chosen)
 
-    def _kept_when_warm(self, chosen: dict[str, Any]) -> dict[str, Any]:
-        """The earlier fit's settings that a warm start cannot change, where `chosen` would."""
-        if not (self.warm_start and "_model" in vars(self)):
-            return {}
-        strategy = self.settings_["multi_strategy"]
-        earlier = {"n_members": len(self.member_rounds_), "multi_strategy": strategy}
-        return {name: value for name, value in earlier.items() if chosen[name] != value}
-
     def _survey(
         self, explicit: dict[str, Any], facts: policy.Facts, constraints: Constraints
     ) -> Findings:
+        if facts.earlier:
+            derived = getattr(self._model.schema, "derived", ())
+            if derived and not self.derived_columns:
+                raise ValueError("The earlier fit has derived columns. Set warm_start=False.")
+            return Findings(derived=derived)
         allowance = policy.allowance(explicit, facts, free_columns(constraints))
-        is_warm, findings = self.warm_start and "_model" in vars(self), Findings()
-        if allowance is not None:
-            allowance = replace(allowance, n_columns=0) if is_warm else allowance
-            deadline = time.monotonic() + policy.PILOT_TIME_SHARE * (self.time_limit or math.inf)
-            findings = survey(
-                facts.schema, facts.loss, facts.rows, allowance, self._seed, deadline, self.n_jobs
-            )
-        if not is_warm:
-            return findings
-        derived = getattr(self._model.schema, "derived", ())
-        if derived and not self.derived_columns:
-            raise ValueError("The earlier fit has derived columns. Set warm_start=False.")
-        return replace(findings, derived=derived)
+        if allowance is None:
+            return Findings()
+        deadline = time.monotonic() + policy.PILOT_TIME_SHARE * (self.time_limit or math.inf)
+        return survey(
+            facts.schema, facts.loss, facts.rows, allowance, self._seed, deadline, self.n_jobs
+        )
 
     def _explicit(self) -> dict[str, Any]:
         """The parameters that are not at their defaults."""

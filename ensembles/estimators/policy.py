@@ -69,7 +69,8 @@ MIN_STOPPING_ROWS = 200  # with fewer, a held-out share is too small to judge by
 MAX_ROUNDS = 5_000  # only a safety net: early stopping ends nearly every fit long before
 MAX_CLASS_STEP = 2.0  # a rare class's first Newton steps would be hundreds, and never be undone
 _ASK_FOR_STOPPING = {"validation_fraction", "n_iter_no_change", "cv", "scoring"}
-_ASK_FOR_MORE_ROUNDS = {"learning_rate", "max_leaf_nodes", "max_depth", "time_limit", "tol"}
+_ASK_FOR_MORE_ROUNDS = {"learning_rate", "max_leaf_nodes", "max_depth", "time_limit", "warm_start"}
+_ASK_FOR_PLAIN = {"n_estimators", "early_stopping", "grow_policy"}
 _ASK_FOR_FOLDS = {"n_members", "validation_fraction", "warm_start"}
 
 _PLAIN = {
@@ -104,6 +105,7 @@ class Facts:
     loss: Loss
     has_validation: bool  # whether X_val was given
     split_sizes: list[int]  # the training rows in each split of `cv`
+    earlier: Mapping[str, Any]  # the `settings_` that a warm start continues from, or empty
 
 
 def allowance(explicit: Mapping[str, Any], facts: Facts, is_free: np.ndarray) -> Allowance | None:
@@ -113,7 +115,9 @@ def allowance(explicit: Mapping[str, Any], facts: Facts, is_free: np.ndarray) ->
     if not (is_tuned or derives) or not _can_hold_out(facts):
         return None
     n_columns = min(MAX_DERIVED_CELLS // facts.rows.spread.n_rows, MAX_DERIVED) * bool(derives)
-    return Allowance(n_columns, N_FORMULAS, N_COMBINATIONS, N_EFFECTS, MIN_LEVELS, is_free)
+    # A callable could have held-out rows predicted from statistics that hold their own targets.
+    n_effects = 0 if callable(explicit.get("scoring")) else N_EFFECTS
+    return Allowance(n_columns, N_FORMULAS, N_COMBINATIONS, n_effects, MIN_LEVELS, is_free)
 
 
 def resolve(
@@ -132,17 +136,23 @@ def resolve(
         "n_iter_no_change": PATIENCE,
         "n_members": n_members,
         "n_refitted_members": n_refitted,
-        "derived_columns": bool(findings.derived),
     }
+    if facts.earlier:  # the same members, with the same folds
+        whole["n_members"] = facts.earlier["n_members"]
+        whole["validation_fraction"] = facts.earlier["validation_fraction"] or HELD_SHARE
     if is_tuned and facts.has_validation and "n_members" not in explicit:
         whole["validation_fraction"] = None  # the members differ enough without folds
     if is_tuned and not _ASK_FOR_MORE_ROUNDS & explicit.keys():
         whole["n_estimators"] = _budget(facts).max_rounds
-    whole = _overridden(whole, explicit)
+    whole = _overridden(whole, explicit) | {"derived_columns": bool(findings.derived)}
     n_leaders, members = whole["n_members"] - n_refitted, []
     for number in range(whole["n_members"]):
         settings = _plain(explicit, facts)
-        if is_tuned and findings.n_rows:
+        if facts.earlier:
+            settings |= _kept(number, facts.earlier)
+        elif facts.rows.spread.n_rows < MIN_STOPPING_ROWS and not _ASK_FOR_PLAIN & explicit.keys():
+            settings |= _tiny(facts.rows.spread.n_rows)
+        elif is_tuned and findings.n_rows:
             settings |= _tuned(SHAPES[number % n_leaders % len(SHAPES)], explicit, facts, findings)
             settings["learning_rate"] *= REFIT_RATE if number >= n_leaders else 1
         members.append(_overridden(settings, explicit))
@@ -238,6 +248,25 @@ def _tuned(
     if facts.loss.kind == LossKind.SOFTMAX:  # several times quicker, and more accurate
         settings |= {"multi_strategy": "multi_output_tree", "max_delta_step": 2 * MAX_CLASS_STEP}
     return settings
+
+
+def _tiny(n_rows: int) -> dict[str, Any]:
+    """With no rows to spare for stopping, small and random trees keep 100 rounds in bounds."""
+    return {
+        "learning_rate": 0.06,
+        "max_leaf_nodes": MIN_LEAVES,
+        "min_samples_leaf": min(max(n_rows // 8, 1), MIN_LEAF_ROWS),
+        "max_features": FEATURE_SHARE,
+        "n_random_cuts": SHAPES[0].n_random_cuts,
+        "path_smoothing": PATH_SMOOTHING,
+    }
+
+
+def _kept(number: int, earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """Where a member of the earlier fit differed from the plain settings."""
+    values = {name: earlier[name] for name in _PLAIN}
+    own = {name: v[number % len(v)] if type(v) is list else v for name, v in values.items()}
+    return {name: value for name, value in own.items() if value != _PLAIN[name]}
 
 
 def _overridden(settings: dict[str, Any], explicit: Mapping[str, Any]) -> dict[str, Any]:

@@ -206,3 +206,26 @@ def test_noisy_tables_get_smaller_trees_and_a_lower_rate():
     )
     assert noisy["max_leaf_nodes"] < clean["max_leaf_nodes"]
     assert noisy["learning_rate"] < clean["learning_rate"]
+
+
+def test_a_warm_start_keeps_the_chosen_settings(model):
+    fitted = pickle.loads(pickle.dumps(model))
+    fitted.set_params(warm_start=True, n_estimators=model.n_iter_ + 1).fit(*shop())
+    for name in ("learning_rate", "max_leaf_nodes", "n_members", "validation_fraction"):
+        assert fitted.settings_[name] == model.settings_[name]
+
+
+def test_a_scorer_that_predicts_for_itself_sees_no_target_statistics():
+    def scoring(fitted, X, y):
+        return fitted.score(X.copy(), y)
+
+    fitted = BoostedTreesRegressor(scoring=scoring, n_estimators=2, derived_columns=True)
+    assert not any("effect" in name for name in fitted.fit(*shop(400)).derived_columns_)
+
+
+@pytest.mark.parametrize("n_rows", [6, 30])
+def test_tiny_tables_are_learnt(n_rows):
+    X, y = np.arange(n_rows)[:, None], np.arange(n_rows) >= n_rows // 2
+    fitted = BoostedTreesClassifier(derived_columns=True, random_state=0).fit(X, y)
+    assert fitted.score(X, y) == 1
+    assert not fitted.settings_["derived_columns"]
