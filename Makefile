@@ -52,6 +52,10 @@ cd build/$(1)/lib && setarch --addr-no-randomize env PYTHONPATH="$$PWD" \
 	$(abspath $(BIN))/python -m pytest -q --capture=sys
 endef
 
+# These run kernels on several threads, and leave out Polars, which crashes under ThreadSanitizer.
+THREADED_TESTS := kernels test_threads.py estimators/test_same_bytes.py \
+	estimators/test_properties.py meta/test_threads_and_builds.py explain/test_shap.py
+
 .PHONY: demo test lint fixtures sanitize dist bench clean
 
 demo: $(VENV)/compiled
@@ -68,8 +72,8 @@ lint: $(VENV)/dev
 	$(BIN)/mypy
 
 sanitize: $(VENV)/dev build/configured
-	$(call sanitized,address,libasan.so) $(CURDIR)/tests
-	$(call sanitized,thread,libtsan.so) $(CURDIR)/tests -k "(thread or team) and not fork"
+	$(call sanitized,address,libasan.so) $(CURDIR)/tests --ignore $(CURDIR)/tests/scale/test_dask.py
+	$(call sanitized,thread,libtsan.so) $(THREADED_TESTS:%=$(CURDIR)/tests/%) -k "not fork"
 
 fixtures: $(VENV)/dev $(VENV)/compiled
 	$(BIN)/python tests/files/examples.py

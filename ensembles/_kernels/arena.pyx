@@ -21,7 +21,7 @@ cdef extern from "sanitizer.h":
     void allow_memory(void* at, size_t size)
 
 
-@cython.no_gc_clear
+@cython.no_gc  # or the collector may empty the list before `__dealloc__` reads it
 cdef class Arena:
     def __cinit__(self):
         self.arrays = []
