@@ -38,7 +38,7 @@ X, y = numbers(6_000)
 def ctrl_c():
     """Expect the body, which would take minutes, to be interrupted."""
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs lack it
-    timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
+    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
     try:
         timer.start()
         with pytest.raises(KeyboardInterrupt):
@@ -148,7 +148,7 @@ def test_ctrl_c_in_fit(model, n_jobs):
     settings = model.get_params()
     size = "max_iter" if "max_iter" in settings else "n_estimators"
     with ctrl_c():
-        model.set_params(**{size: 10**6}).fit(X, 1 - y)
+        model.set_params(**{size: 30_000}).fit(X, 1 - y)
     assert_array_equal(output(model, X), expected)
     assert_array_equal(output(model.set_params(**settings).fit(X, y), X), expected)
 

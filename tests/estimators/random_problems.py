@@ -20,6 +20,7 @@ CHOICES = {
     "bootstrap_features": [True],
     "ccp_alpha": [1e-3, 1e9],
     "class_weight": ["balanced"],
+    "derived_columns": [True],
     "early_stopping": [False, True],
     "grow_policy": ["depthwise"],
     "interaction_cst": ["pairwise", "no_interactions", [[0]]],
@@ -117,6 +118,9 @@ def estimator(rng, name, n_features):
         if rng.random() < (0.7 if key in ("loss", "min_samples_leaf") else 0.2) and key in names
     }
     settings |= {key: pick(rng, [1, 2, 5]) for key in ("n_estimators", "max_iter") if key in names}
+    if name.startswith("BoostedTrees") and rng.random() < 0.3:  # the default fit, but brief
+        settings |= {"n_estimators": "auto", "learning_rate": 0.5, "n_iter_no_change": 1}
+        settings |= {"early_stopping": "auto", "tol": 1e-3}
     if settings.get("loss") == "quantile" and "quantile" in names:
         settings["quantile"] = pick(rng, [0.01, 0.5, 0.9])
     if rng.random() < 0.4:

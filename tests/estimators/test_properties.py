@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from estimators.catalog import output, variant
 from estimators.random_problems import EXTREMES, NAMES, problem
 
-pytestmark = pytest.mark.filterwarnings("ignore:When fitting Bagging")
+pytestmark = pytest.mark.filterwarnings("ignore:When fitting Bagging", "ignore:The fit .* diverged")
 # The only reasons for which one of these problems may be refused.
 REFUSALS = re.compile("no better than chance|leaves none of the|only one group")
 
