@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from ensembles import DecisionTreeClassifier, RandomForestClassifier
-from estimators.catalog import FORESTS, TREES, each, each_booster, output
+from estimators.catalog import ESTIMATORS, FORESTS, TREES, each, output
 
 random = np.random.default_rng(0)
 DENSE = random.normal(size=(900, 24)).round(3)
@@ -73,10 +73,10 @@ def test_sparse_input_that_is_refused():
         DecisionTreeClassifier().fit(X, y)
 
 
-@each_booster
-def test_the_histogram_boosters_refuse_it(model):
-    with pytest.raises(TypeError, match="dense data is required"):
-        model.fit(sparse.csr_array(DENSE), SIGNAL > 0)
+@each([model for model in ESTIMATORS if model not in [*TREES, *FORESTS]])
+def test_untidy_sparse_input_equals_dense_for_the_other_estimators(model):
+    expected = output(clone(model).fit(DENSE, SIGNAL > 0), DENSE)
+    assert_array_equal(output(model.fit(untidy(), SIGNAL > 0), untidy()), expected)
 
 
 def test_wild_weights_give_the_same_tree_in_either_form():

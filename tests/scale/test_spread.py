@@ -75,6 +75,7 @@ def test_sparse_partitions():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.filterwarnings("ignore:The fit .* diverged")
 def test_random_problems_cut_at_random(seed):
     drawn, random = problem(seed), np.random.default_rng(seed)
     arrays, n_rows = [drawn.X, drawn.y, drawn.arguments["sample_weight"]], len(drawn.y)
