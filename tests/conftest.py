@@ -1,3 +1,4 @@
+import signal
 import threading
 
 import joblib
@@ -5,6 +6,12 @@ import pytest
 from sklearn.base import clone
 
 import ensembles.threads
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_raises():
+    """A shell starts its background jobs with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
