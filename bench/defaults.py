@@ -57,15 +57,6 @@ def _catboost(X: pd.DataFrame, for_classes: bool) -> Entry:
     return Entry(model, _as_text)
 
 
-def _chimeraboost(X: pd.DataFrame, for_classes: bool) -> Entry:
-    from chimeraboost import ChimeraBoostClassifier, ChimeraBoostRegressor, warmup
-
-    warmup()  # compiles its kernels
-    kind = ChimeraBoostClassifier if for_classes else ChimeraBoostRegressor
-    positions = [X.columns.get_loc(name) for name in _categorical(X)]
-    return Entry(kind(cat_features=positions or None, thread_count=1, random_state=0), _as_text)
-
-
 def _lightgbm(X: pd.DataFrame, for_classes: bool) -> Entry:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
@@ -79,7 +70,6 @@ def _lightgbm(X: pd.DataFrame, for_classes: bool) -> Entry:
 LIBRARIES = {
     "ensembles": _ensembles,
     "catboost": _catboost,
-    "chimeraboost": _chimeraboost,
     "lightgbm": _lightgbm,
 }
 
