@@ -37,7 +37,6 @@ X, y = numbers(6_000)
 @contextmanager
 def ctrl_c():
     """Expect the body, which would take minutes, to be interrupted."""
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs lack it
     timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
     try:
         timer.start()
@@ -45,7 +44,6 @@ def ctrl_c():
             yield
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, handler)
 
 
 @pytest.mark.parametrize(

@@ -173,6 +173,10 @@ class BoostedTrees(ExplainedOffset, HistogramBooster):
         explicit, constraints = self._explicit(), self._constraints(schema)
         findings = self._survey(explicit, facts, constraints)
         whole, members = policy.resolve(explicit, facts, findings)
+        for member in members if earlier else ():  # which may have come from a damaged file
+            for name in member.keys() & self._rules.keys():
+                if not self._rules[name].accepts(member[name]):
+                    raise ValueError(f"Cannot continue from settings_[{name!r}]={member[name]!r}.")
         hidden = policy.hidden_features(len(members), schema, findings.derived)
         self.settings_ = whole | {name: _shared(members, name) for name in members[0]}
         self.derived_columns_ = list(DerivedSchema.of(schema, findings.derived).labels)

@@ -10,15 +10,17 @@ from estimators.catalog import ESTIMATORS, each_estimator
 # By class name: the name of each check that must fail, and why.
 EXPECTED_FAILURES = {
     "HistGradientBoostingClassifier": {
-        "check_sample_weight_equivalence_on_dense_data": (
+        f"check_sample_weight_equivalence_on_{form}_data": (
             "Gradients are float32, so a weight and a repeated row agree to 4e-7, not to 1e-7."
-        ),
+        )
+        for form in ("dense", "sparse")
     },
     **{
         name: {
-            "check_sample_weight_equivalence_on_dense_data": (
+            f"check_sample_weight_equivalence_on_{form}_data": (
                 "min_samples_leaf counts rows, whatever their weights."
             )
+            for form in ("dense", "sparse")
         }
         for name in ("BoostedTreesClassifier", "BoostedTreesRegressor")
     },
