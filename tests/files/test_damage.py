@@ -110,6 +110,14 @@ def test_an_index_that_leaves_its_array_is_named(name, field, change, reason, pa
     assert_refused(path, reason)
 
 
+def test_settings_that_a_warm_start_keeps_are_checked(path):
+    document = copy.deepcopy(fuzz.original("boosted_classifier"))
+    attributes = document["content"]["BoostedTreesClassifier"]["attributes"]["fields"]
+    attributes["settings_"]["fields"]["max_bins"] = 0
+    fuzz.pack(document, path)
+    assert_refused(path, "max_bins is out of range")
+
+
 def test_a_file_cannot_replace_a_method(path):
     fitted("tree_regressor").save(path)
     document = fuzz.unpack(path)

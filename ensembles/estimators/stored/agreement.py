@@ -14,6 +14,7 @@ from ensembles.bagging.bootstrap import Sampling
 from ensembles.bagging.patches import Pasting
 from ensembles.boosting.stopping import ModelSoFar
 from ensembles.data.derived import source_of
+from ensembles.estimators import parameters as rule
 from ensembles.estimators.adaboost import AdaBoost
 from ensembles.estimators.averaged import Averaged
 from ensembles.estimators.bagging_fit import Bagging
@@ -32,6 +33,12 @@ from ensembles.model.file.errors import require
 from ensembles.model.voting import WeightedTrees
 
 _LABEL_KINDS = "biufUSOMm"
+_SETTINGS_RULES = {  # where a setting is no parameter, or takes more than its parameter does
+    "n_refitted_members": rule.integer(0),
+    "n_random_cuts": rule.integer(0, 65_535) | rule.NONE,
+    "path_smoothing": rule.number(0),
+    "max_features": rule.number(0, 1, "(]"),
+}
 
 
 def rebuild(estimator: Any) -> None:
@@ -141,6 +148,12 @@ def _check_boosted_trees(booster: Any) -> None:
     require(is_whole, "member_rounds_ does not match the trees")
     shape = [len(rounds), len(model.baseline)]
     check_array(booster._member_baselines, "member_baselines", np.float64, shape)
+    require(booster.settings_["n_members"] >= len(rounds), "settings_ has too few members")
+    rules = booster._rules | _SETTINGS_RULES
+    for name, setting in booster.settings_.items():  # which a warm start hands to the kernels
+        values = setting if isinstance(setting, list) else [setting]
+        is_valid = all(value != "auto" and rules[name].accepts(value) for value in values)
+        require(is_valid, f"the setting {name} is out of range")
 
 
 def _check_classic(booster: ClassicBooster) -> None:
