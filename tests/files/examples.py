@@ -23,7 +23,7 @@ from ensembles.data import Schema
 from ensembles.data.derived import DerivedSchema, Formula, Lookup
 from ensembles.estimators.stored.registry import FORMAT
 
-LAST_RELEASED_FORMAT = 0  # raise it to FORMAT in every release; its fixtures are then final
+LAST_RELEASED_FORMAT = 1  # raise it to FORMAT in every release; its fixtures are then final
 FIXTURES = Path(__file__).parent / "fixtures"
 METHODS = ("predict", "predict_proba", "decision_function", "predict_raw")
 PICKLED = ("hist_classifier", "forest_regressor", "boosted_derived")
