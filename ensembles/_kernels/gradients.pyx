@@ -114,7 +114,7 @@ cdef class Objective:
 
     def residuals(self, double[:, :, ::1] out):
         """The negative gradients and the hessians, in full precision and without weights."""
-        self.precise_out = &out[0, 0, 0]
+        self.precise_out = &out[0, 0, 0] if out.shape[2] else NULL  # a worker may have no rows
         with nogil:
             self.team.run(gradients_job, <void*>self, self.n_runs, self.work)
 
