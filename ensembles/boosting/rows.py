@@ -92,9 +92,14 @@ class Rows:
     def all_weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    @cached_property
+    @property
     def total_weight(self) -> float:
-        return self.spread.n_rows if self.weights is None else self.spread.exact_sum(self.weights)
+        if self.weights is None:
+            return self.spread.n_rows
+        # Python 3.11's cached_property would wait for other workers under a lock that all share.
+        if "_total_weight" not in (cache := vars(self)):
+            cache["_total_weight"] = self.spread.exact_sum(self.weights)
+        return cache["_total_weight"]
 
     @property
     def weight_step(self) -> float:
