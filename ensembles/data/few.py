@@ -1,11 +1,13 @@
 """A few rows, read cell by cell: views and factorising would cost far more than predicting."""
 
+import operator
 import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, csr_matrix
 
 from ensembles._kernels.plain import FEW_ROWS, code_cells
 from ensembles.data.column import Column
@@ -18,8 +20,11 @@ Cells = Sequence[Sequence[Any] | None]  # by column; None for one that must be r
 class FewRows:
     """Encodes what is plainly in order. The rest, with its errors, is for `Schema.encode`."""
 
-    def __init__(self, columns: tuple[Column, ...], names: tuple[str, ...] | None) -> None:
+    def __init__(
+        self, columns: tuple[Column, ...], names: tuple[str, ...] | None, is_all_numbers: bool
+    ) -> None:
         self._columns, self._names = columns, names and list(names)
+        self._takes_sparse = is_all_numbers and names is None
 
     @cached_property
     def _rules(self) -> list[Any]:
@@ -31,6 +36,8 @@ class FewRows:
 
     def matrix(self, X: Any) -> np.ndarray | None:
         """Numbers and codes as float64, shaped (n_rows, n_features); or None."""
+        if type(X) in (csr_array, csr_matrix):
+            return self._of_sparse_row(X) if self._takes_sparse else None
         cells = self._cells(X)
         if cells is None:
             return None
@@ -43,6 +50,18 @@ class FewRows:
             except ColumnError:
                 return None
         return matrix
+
+    def _of_sparse_row(self, X: Any) -> np.ndarray | None:
+        n_features, places, values = len(self._columns), X.indices, X.data
+        if X.shape != (1, n_features) or values.dtype.kind not in "biuf":
+            return None
+        bounds = [-1, *places.tolist(), n_features]
+        is_whole = X.indptr.tolist() == [0, len(places)] and len(values) == len(places)
+        if not (is_whole and all(map(operator.lt, bounds, bounds[1:]))):
+            return None
+        row = np.zeros((1, n_features))
+        row[0, places] = values
+        return row
 
     def _cells(self, X: Any) -> Cells | None:
         names = self._names

@@ -156,7 +156,7 @@ class Schema:
 
     @cached_property
     def _few_rows(self) -> FewRows:
-        return FewRows(self.columns, self.names)
+        return FewRows(self.columns, self.names, self._is_all_numbers)
 
     @cached_property
     def _categorical(self) -> list[int]:

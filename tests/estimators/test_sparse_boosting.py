@@ -78,3 +78,14 @@ def test_a_vast_sparse_table_is_never_filled_in():
 def test_a_table_of_zeros_gives_the_mean(n_features):
     X, y = sparse.csr_array((50, n_features)), np.arange(50.0)
     assert_array_equal(BoostedTreesRegressor().fit(X, y).predict(X), 24.5)
+
+
+def test_one_sparse_row_reads_as_its_dense_form():
+    X, y, _ = mostly_zeros(900, 60)
+    model, rows = BoostedTreesRegressor(n_estimators=20).fit(X, y), sparse.csr_array(X[:40])
+    assert_array_equal([model.predict(rows[[row]])[0] for row in range(40)], model.predict(X[:40]))
+    untidy = sparse.csr_array(([1.0, -2.0, 3.0], [2, 1, 2], [0, 3]), (1, 60))
+    assert_array_equal(model.predict(untidy), model.predict(untidy.toarray()))
+    untidy.indices[:] = [1, 2, 60]
+    with pytest.raises(ValueError, match="ind"):
+        model.predict(untidy)
